@@ -1,0 +1,17 @@
+// Memory that is released all at once. Zero-initialise it.
+#pragma once
+
+#include <stddef.h>
+
+struct arena {
+    struct arena_block *blocks;
+    char *next;
+    size_t left;
+};
+
+// These return NULL without memory. arena_alloc zeroes what it returns.
+void *arena_alloc(struct arena *arena, size_t size);
+void *arena_copy(struct arena *arena, const void *data, size_t size);
+char *arena_string(struct arena *arena, const char *string);
+
+void arena_deinit(struct arena *arena);

@@ -1,0 +1,72 @@
+#include "base/text.h"
+
+#include "base/cleanup.h"
+
+#include <stdio.h>
+
+bool text_grow(struct text *text, size_t extra)
+{
+    size_t capacity = MAX(text->capacity * 2, text->length + extra + 256);
+    char *data = extra < SIZE_MAX / 4 ? realloc(text->data, capacity) : NULL;
+    if (!data) {
+        text->failed = true;
+        return false;
+    }
+    text->data = data;
+    text->capacity = capacity;
+    return true;
+}
+
+void text_append_code_point(struct text *text, uint32_t code_point)
+{
+    static const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+    int trailing = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    text_append_char(text, (char)(lead[trailing] | code_point >> (6 * trailing)));
+    while (trailing--)
+        text_append_char(text, (char)(0x80 | ((code_point >> (6 * trailing)) & 0x3f)));
+}
+
+void text_vprintf(struct text *text, const char *format, va_list arguments)
+{
+    char *formatted = NULL;
+    int length = vasprintf(&formatted, format, arguments);
+    if (length < 0) {
+        text->failed = true;
+        return;
+    }
+    text_append_bytes(text, formatted, (size_t)length);
+    free(formatted);
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(text, format, arguments);
+    va_end(arguments);
+}
+
+const char *text_string(struct text *text)
+{
+    if (!text->data)
+        return "";
+    text->data[text->length] = '\0';
+    return text->data;
+}
+
+struct error *text_error(const struct text *text)
+{
+    return text->failed ? error_no_memory() : NULL;
+}
+
+void text_deinit(struct text *text)
+{
+    free(text->data);
+    *text = (struct text){0};
+}
+
+const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,49 @@
+// A string builder. It remembers running out of memory, so callers append freely and check once.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+struct text {
+    char *data; // not terminated: see text_string
+    size_t length;
+    size_t capacity;
+    bool failed;
+};
+
+// Makes room for `extra` more bytes and a terminator.
+bool text_grow(struct text *text, size_t extra);
+
+static inline void text_append_bytes(struct text *text, const char *bytes, size_t size)
+{
+    if (text->capacity - text->length <= size && !text_grow(text, size))
+        return;
+    memcpy(text->data + text->length, bytes, size);
+    text->length += size;
+}
+
+static inline void text_append(struct text *text, const char *string)
+{
+    text_append_bytes(text, string, strlen(string));
+}
+
+static inline void text_append_char(struct text *text, char character)
+{
+    text_append_bytes(text, &character, 1);
+}
+
+void text_append_code_point(struct text *text, uint32_t code_point);
+PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
+void text_vprintf(struct text *text, const char *format, va_list arguments);
+
+// The terminated contents, valid until the next append.
+const char *text_string(struct text *text);
+
+MUST_CHECK struct error *text_error(const struct text *text);
+void text_deinit(struct text *text);
+
+// The part of a path after its last slash.
+const char *path_base_name(const char *path);

@@ -1,0 +1,76 @@
+#include "target/core_notes.h"
+
+#include "target/elf_headers.h"
+
+static struct error *parse_thread(struct cursor in, struct core_notes *notes)
+{
+    size_t word = in.model.pointer_size;
+    cursor_skip(&in, 16 + 2 * word); // the signal, and the pending and blocked sets
+    struct core_thread thread = {.id = cursor_u32(&in)};
+    cursor_skip(&in, 3 * sizeof(uint32_t) + 8 * word); // parent, group, session, and four times
+    thread.registers = cursor_bytes(&in, in.bytes.size - in.position);
+    return in.overrun ? NULL : vector_push(&notes->threads, thread);
+}
+
+static void parse_process(struct cursor in, struct core_notes *notes)
+{
+    // The fields before the pid vary with the CPU. After it come three ids, the name and the arguments.
+    const size_t tail = 4 * sizeof(uint32_t) + 16 + 80;
+    cursor_seek(&in, in.bytes.size - tail);
+    notes->pid = cursor_u32(&in);
+}
+
+static void parse_auxiliary_vector(struct cursor in, struct core_notes *notes)
+{
+    for (uint64_t key; (key = cursor_pointer(&in)) != AT_NULL;) {
+        uint64_t value = cursor_pointer(&in);
+        if (key == AT_ENTRY)
+            notes->entry_point = value;
+    }
+}
+
+static struct error *parse_files(struct cursor in, struct core_notes *notes)
+{
+    uint64_t count = cursor_pointer(&in);
+    uint64_t page_size = cursor_pointer(&in);
+    struct cursor names = in;
+    cursor_skip(&names, count < UINT32_MAX ? count * 3 * in.model.pointer_size : UINT64_MAX);
+    for (uint64_t i = 0; i < count; i++) {
+        struct mapping mapping;
+        mapping.start = cursor_pointer(&in);
+        mapping.end = cursor_pointer(&in);
+        mapping.offset = cursor_pointer(&in) * page_size;
+        mapping.path = cursor_string(&names);
+        if (names.overrun)
+            return error_new(ERROR_BAD_DATA, "its list of mapped files is damaged");
+        if (mapping.start < mapping.end)
+            TRY(mapping_list_add(&notes->files, mapping));
+    }
+    vector_sort(&notes->files.all);
+    return NULL;
+}
+
+struct error *core_notes_parse(struct span segment, struct data_model model, struct core_notes *notes)
+{
+    struct cursor in = {.bytes = segment, .model = model};
+    for (struct elf_note note; elf_next_note(&in, &note);) {
+        if (strcmp(note.owner, "CORE") != 0)
+            continue;
+        struct cursor contents = {.bytes = note.contents, .model = model};
+        if (note.type == NT_PRSTATUS)
+            TRY(parse_thread(contents, notes));
+        else if (note.type == NT_PRPSINFO)
+            parse_process(contents, notes);
+        else if (note.type == NT_AUXV)
+            parse_auxiliary_vector(contents, notes);
+        else if (note.type == NT_FILE)
+            TRY(parse_files(contents, notes));
+    }
+    return NULL;
+}
+
+void core_notes_deinit(struct core_notes *notes)
+{
+    vector_deinit(&notes->threads);
+    mapping_list_deinit(&notes->files);
+}

@@ -1,0 +1,23 @@
+// What a Linux core's notes say: the process, its threads and its mapped files.
+#pragma once
+
+#include "base/cursor.h"
+#include "target/mapping.h"
+
+struct core_thread {
+    uint64_t id;
+    struct span registers; // points into the notes
+};
+
+struct core_notes {
+    uint64_t pid;
+    uint64_t entry_point;
+    VECTOR(struct core_thread) threads; // the one that crashed or was current comes first
+    struct mapping_list files;
+};
+
+// Adds the notes of one segment. A note that is cut short ends the segment without an error.
+MUST_CHECK struct error *core_notes_parse(struct span segment, struct data_model model,
+                                          struct core_notes *notes);
+
+void core_notes_deinit(struct core_notes *notes);

@@ -1,0 +1,117 @@
+#include "target/live_process.h"
+
+#include "base/cleanup.h"
+#include "target/procfs.h"
+#include "target/registers.h"
+#include "target/thread_hold.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/uio.h>
+
+#if defined(__x86_64__)
+#define HOST_MACHINE EM_X86_64
+#else
+#define HOST_MACHINE EM_NONE
+#endif
+
+struct live_process {
+    pid_t pid;
+    pid_t current; // a held thread; memory is read through it, since the main thread may have exited
+    uint64_t stops;
+    struct thread_hold *hold;
+};
+
+static const struct held_thread *find_held(const struct live_process *process, uint64_t id)
+{
+    vector_foreach (thread, thread_hold_threads(process->hold)) {
+        if (thread->state == THREAD_HELD && (!id || (uint64_t)thread->id == id))
+            return thread;
+    }
+    return NULL;
+}
+
+static struct error *live_stop(void *context, uint64_t *stop_id)
+{
+    struct live_process *process = context;
+    TRY(thread_hold_create(process->pid, &process->hold));
+    if (!find_held(process, (uint64_t)process->current))
+        process->current = find_held(process, 0)->id;
+    *stop_id = ++process->stops;
+    return NULL;
+}
+
+static void live_resume(void *context)
+{
+    struct live_process *process = context;
+    thread_hold_destroy(TAKE(process->hold));
+}
+
+static struct error *live_read(void *context, uint64_t address, void *buffer, size_t size)
+{
+    const struct live_process *process = context;
+    for (size_t done = 0; done < size;) {
+        struct iovec local = {(char *)buffer + done, size - done};
+        struct iovec remote = {(void *)(uintptr_t)(address + done), size - done};
+        ssize_t count = process_vm_readv(process->current, &local, 1, &remote, 1, 0);
+        if (count < 0 && errno == ESRCH)
+            return proc_gone_error(process->pid);
+        if (count < 0 && errno != EFAULT)
+            return error_new(ERROR_SYSTEM, "cannot read the memory of process %d: %s", process->pid,
+                             strerror(errno));
+        if (count <= 0)
+            return error_unreadable(address + done);
+        done += (size_t)count;
+    }
+    return NULL;
+}
+
+static struct error *live_list_mappings(void *context, struct mapping_list *mappings)
+{
+    const struct live_process *process = context;
+    return proc_list_mappings(process->current, mappings);
+}
+
+static struct error *live_list_threads(void *context, thread_list *threads)
+{
+    const struct live_process *process = context;
+    TRY(vector_push(threads, (uint64_t)process->current));
+    vector_foreach (thread, thread_hold_threads(process->hold)) {
+        if (thread->state == THREAD_HELD && thread->id != process->current)
+            TRY(vector_push(threads, (uint64_t)thread->id));
+    }
+    return NULL;
+}
+
+static struct error *live_get_register(void *context, uint64_t id, const char *name, uint64_t *value)
+{
+    const struct held_thread *thread = find_held(context, id);
+    if (!thread)
+        return error_new(ERROR_NOT_FOUND, "the process has no thread %" PRIu64, id);
+    struct span block = {(const uint8_t *)thread->registers, thread->register_bytes};
+    return register_from_block(HOST_MACHINE, block, name, value);
+}
+
+static const struct target_ops live_ops = {
+    .read = live_read,
+    .list_mappings = live_list_mappings,
+    .list_threads = live_list_threads,
+    .get_register = live_get_register,
+    .stop = live_stop,
+    .resume = live_resume,
+    .destroy = free,
+};
+
+struct error *live_process_open(pid_t id, struct target **result)
+{
+    struct proc_status status;
+    if (!proc_read_status(id, &status))
+        return proc_gone_error(id);
+    struct live_process *process = calloc(1, sizeof *process);
+    if (!process)
+        return error_no_memory();
+    process->pid = status.process;
+    process->current = id;
+    return target_create(&live_ops, process, (struct target_info){.pid = (uint64_t)status.process}, result);
+}

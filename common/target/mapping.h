@@ -1,0 +1,25 @@
+// The address space of a target: what is mapped where.
+#pragma once
+
+#include "base/arena.h"
+#include "base/vector.h"
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;  // into the file; zero where the source does not say
+    const char *path; // "" for anonymous memory
+};
+
+struct mapping_list {
+    VECTOR(struct mapping) all; // sorted by address once the target has listed them
+    struct arena paths;
+};
+
+// Copies the path.
+MUST_CHECK struct error *mapping_list_add(struct mapping_list *list, struct mapping mapping);
+
+// Returns NULL for an unmapped address.
+const struct mapping *mapping_list_find(const struct mapping_list *list, uint64_t address);
+
+void mapping_list_deinit(struct mapping_list *list);

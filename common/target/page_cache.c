@@ -1,0 +1,36 @@
+#include "target/page_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct error *page_cache_fill(struct page_cache *cache, const struct target_ops *ops, void *context,
+                              uint64_t address)
+{
+    uint64_t page = address / CACHE_PAGE_SIZE;
+    size_t slot = page % CACHE_SLOTS;
+    cache->slots[slot].page = page;
+    cache->slots[slot].bytes = NULL;
+    if (ops->borrow) {
+        cache->slots[slot].bytes = ops->borrow(context, page * CACHE_PAGE_SIZE, CACHE_PAGE_SIZE);
+        return NULL;
+    }
+    if (!cache->copies)
+        cache->copies = malloc((size_t)CACHE_SLOTS * CACHE_PAGE_SIZE);
+    if (!cache->copies)
+        return error_no_memory();
+    uint8_t *copy = cache->copies + slot * CACHE_PAGE_SIZE;
+    struct error *error = ops->read(context, page * CACHE_PAGE_SIZE, copy, CACHE_PAGE_SIZE);
+    if (!error)
+        cache->slots[slot].bytes = copy;
+    return error_unless_fatal(error);
+}
+
+void page_cache_clear(struct page_cache *cache)
+{
+    memset(cache->slots, 0, sizeof cache->slots);
+}
+
+void page_cache_deinit(struct page_cache *cache)
+{
+    free(cache->copies);
+}

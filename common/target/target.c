@@ -1,0 +1,145 @@
+#include "target/target.h"
+
+#include "base/cleanup.h"
+#include "target/page_cache.h"
+
+#include <string.h>
+
+enum { READS_PER_POLL = 4096, MISS_COST = 64 };
+
+struct target {
+    const struct target_ops *ops;
+    void *context;
+    struct target_info info;
+    bool (*poll)(void *context);
+    void *poll_context;
+    unsigned reads_since_poll;
+    uint64_t stop_id;
+    bool stopped;
+    bool has_mappings;
+    struct mapping_list mappings;
+    struct page_cache cache;
+};
+
+struct error *target_create(const struct target_ops *ops, void *context, struct target_info info,
+                            struct target **result)
+{
+    struct target *target = calloc(1, sizeof *target);
+    if (!target) {
+        if (ops->destroy)
+            ops->destroy(context);
+        return error_no_memory();
+    }
+    target->ops = ops;
+    target->context = context;
+    target->info = info;
+    *result = target;
+    return NULL;
+}
+
+void target_destroy(struct target *target)
+{
+    if (!target)
+        return;
+    target_resume(target);
+    if (target->ops->destroy)
+        target->ops->destroy(target->context);
+    mapping_list_deinit(&target->mappings);
+    page_cache_deinit(&target->cache);
+    free(target);
+}
+
+const struct target_info *target_about(const struct target *target)
+{
+    return &target->info;
+}
+
+void target_set_interrupt_poll(struct target *target, bool (*poll)(void *context), void *context)
+{
+    target->poll = poll;
+    target->poll_context = context;
+}
+
+struct error *target_stop(struct target *target, uint64_t *stop_id)
+{
+    if (!target->stopped && target->ops->stop) {
+        uint64_t previous = target->stop_id;
+        TRY(target->ops->stop(target->context, &target->stop_id));
+        target->has_mappings &= target->stop_id == previous;
+        // A debugger's user can write to memory without the process running.
+        page_cache_clear(&target->cache);
+    }
+    target->stopped = true;
+    *stop_id = target->stop_id;
+    return NULL;
+}
+
+void target_resume(struct target *target)
+{
+    if (target_is_held_by_us(target))
+        target->ops->resume(target->context);
+    target->stopped = false;
+}
+
+bool target_is_held_by_us(const struct target *target)
+{
+    return target->stopped && target->ops->resume;
+}
+
+static struct error *poll_interrupt(struct target *target, unsigned cost)
+{
+    target->reads_since_poll += cost;
+    if (target->reads_since_poll < READS_PER_POLL)
+        return NULL;
+    target->reads_since_poll = 0;
+    return target->poll && target->poll(target->poll_context) ? error_interrupted() : NULL;
+}
+
+struct error *target_read(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    TRY(poll_interrupt(target, 1));
+    if (!size)
+        return NULL;
+    if (size - 1 > UINT64_MAX - address)
+        return error_unreadable(address);
+    size_t offset = address % CACHE_PAGE_SIZE;
+    if (size <= CACHE_PAGE_SIZE - offset) {
+        if (!page_cache_find(&target->cache, address)) {
+            TRY(poll_interrupt(target, MISS_COST));
+            TRY(page_cache_fill(&target->cache, target->ops, target->context, address));
+        }
+        const uint8_t *page = page_cache_find(&target->cache, address);
+        if (page) {
+            memcpy(buffer, page + offset, size);
+            return NULL;
+        }
+    }
+    return target->ops->read(target->context, address, buffer, size);
+}
+
+const void *target_borrow(struct target *target, uint64_t address, size_t size)
+{
+    return target->ops->borrow ? target->ops->borrow(target->context, address, size) : NULL;
+}
+
+struct error *target_mappings(struct target *target, const struct mapping_list **mappings)
+{
+    if (!target->has_mappings) {
+        mapping_list_deinit(&target->mappings);
+        TRY(target->ops->list_mappings(target->context, &target->mappings));
+        vector_sort(&target->mappings.all);
+        target->has_mappings = true;
+    }
+    *mappings = &target->mappings;
+    return NULL;
+}
+
+struct error *target_threads(struct target *target, thread_list *threads)
+{
+    return target->ops->list_threads(target->context, threads);
+}
+
+struct error *target_register(struct target *target, uint64_t thread, const char *name, uint64_t *value)
+{
+    return target->ops->get_register(target->context, thread, name, value);
+}

@@ -1,0 +1,64 @@
+// A stopped process or a dump of one, whoever provides it.
+#pragma once
+
+#include "target/mapping.h"
+
+typedef VECTOR(uint64_t) thread_list;
+
+// What a provider implements. Operations marked optional may be NULL.
+struct target_ops {
+    // Reads exactly `size` bytes, or fails with ERROR_UNREADABLE.
+    struct error *(*read)(void *context, uint64_t address, void *buffer, size_t size);
+    // Optional. A view of all `size` bytes that lasts as long as the target, or NULL.
+    const void *(*borrow)(void *context, uint64_t address, size_t size);
+    struct error *(*list_mappings)(void *context, struct mapping_list *mappings);
+    // OS thread ids, the current thread first.
+    struct error *(*list_threads)(void *context, thread_list *threads);
+    // Takes the CPU's register names, and "pc" and "sp".
+    struct error *(*get_register)(void *context, uint64_t thread, const char *name, uint64_t *value);
+    // Optional. Makes sure that the process is stopped, and gives a number that changes when it has run.
+    struct error *(*stop)(void *context, uint64_t *stop_id);
+    // Optional. Undoes `stop`, for a provider that stopped the process itself.
+    void (*resume)(void *context);
+    // Optional.
+    void (*destroy)(void *context);
+};
+
+struct target_info {
+    uint64_t pid;
+    const char *core_path;  // NULL for a live process
+    uint64_t missing_bytes; // how much a truncated core lacks
+    uint64_t entry_point;   // of the main executable; zero where unknown
+};
+
+struct target;
+
+// Takes over `context`, also on failure. `info.core_path` must last as long as the context.
+MUST_CHECK struct error *target_create(const struct target_ops *ops, void *context, struct target_info info,
+                                       struct target **result);
+void target_destroy(struct target *target);
+
+const struct target_info *target_about(const struct target *target);
+
+// `poll` says whether the user asked to interrupt. Reads call it now and then, so loops that read
+// need no polling of their own.
+void target_set_interrupt_poll(struct target *target, bool (*poll)(void *context), void *context);
+
+// Brackets a command. Between the two calls the target's memory does not change.
+MUST_CHECK struct error *target_stop(struct target *target, uint64_t *stop_id);
+void target_resume(struct target *target);
+
+// Whether the process stands still only because of us, so that we must not wait for anything meanwhile.
+bool target_is_held_by_us(const struct target *target);
+
+MUST_CHECK struct error *target_read(struct target *target, uint64_t address, void *buffer, size_t size);
+
+// A view that lasts as long as the target, or NULL where the bytes must be copied with target_read.
+const void *target_borrow(struct target *target, uint64_t address, size_t size);
+
+// The list belongs to the target and lasts until the process next runs.
+MUST_CHECK struct error *target_mappings(struct target *target, const struct mapping_list **mappings);
+
+MUST_CHECK struct error *target_threads(struct target *target, thread_list *threads);
+MUST_CHECK struct error *target_register(struct target *target, uint64_t thread, const char *name,
+                                         uint64_t *value);

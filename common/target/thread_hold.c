@@ -1,0 +1,211 @@
+// Three choices keep the process safe whatever happens to us:
+// - PTRACE_SEIZE sends no signal, and keeps a stopped process stopped after we leave.
+// - Stops are observed with WNOWAIT. The kernel then still has the signal that a thread was about to
+//   take, and delivers it if we are killed.
+// - A thread of our own does the tracing. Its exit also frees threads that never stopped, which
+//   PTRACE_DETACH cannot.
+#include "target/thread_hold.h"
+
+#include "base/cleanup.h"
+#include "base/map.h"
+#include "target/procfs.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+
+enum { STOP_TIMEOUT_SECONDS = 3, POLL_MICROSECONDS = 50 };
+
+struct thread_hold {
+    pid_t process;
+    held_thread_list threads;
+    struct error *error;
+    pthread_t tracer;
+    sem_t held;
+    sem_t release;
+    sigset_t previous_mask;
+};
+
+static struct error *denied_error(pid_t process, pid_t tracer)
+{
+    if (tracer) {
+        return error_new(ERROR_PERMISSION,
+                         "process %d is already traced by process %d. Detach that one, or if it is gdb or "
+                         "lldb, load clrlens into it (see 'clrlens init')",
+                         process, tracer);
+    }
+    return error_new(ERROR_PERMISSION,
+                     "no permission to ptrace process %d. Run as root, or as its user with "
+                     "kernel.yama.ptrace_scope=0; in a container, add the SYS_PTRACE capability",
+                     process);
+}
+
+static struct error *seize(struct thread_hold *hold, pid_t id)
+{
+    TRY(vector_push(&hold->threads, (struct held_thread){.id = id, .state = THREAD_GONE}));
+    if (ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0) {
+        hold->threads.items[hold->threads.count - 1].state = THREAD_STOPPING;
+        ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
+        return NULL;
+    }
+    // A thread that is exiting also gives EPERM.
+    struct proc_status status;
+    if (errno == ESRCH || !proc_read_status(id, &status) || status.state == 'Z' || status.state == 'X')
+        return NULL;
+    // The kernel names the tracing thread, and users know processes.
+    struct proc_status tracer = {0};
+    if (status.tracer)
+        proc_read_status(status.tracer, &tracer);
+    return denied_error(hold->process, tracer.process);
+}
+
+static void poll_stop(struct held_thread *thread)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)thread->id, &info, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0) {
+        thread->state = THREAD_GONE;
+    } else if (info.si_code == CLD_TRAPPED) {
+        bool is_event = info.si_status >> 8 != 0;
+        struct iovec block = {thread->registers, sizeof thread->registers};
+        thread->signal = is_event ? 0 : info.si_status;
+        thread->state = THREAD_HELD;
+        if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &block) == 0)
+            thread->register_bytes = block.iov_len;
+    } else {
+        // A main thread that has exited is not reported until all the others have.
+        struct proc_status status;
+        if (info.si_pid || !proc_read_status(thread->id, &status) || status.state == 'Z')
+            thread->state = THREAD_GONE;
+    }
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static struct error *await_stops(struct thread_hold *hold, double deadline)
+{
+    vector_foreach (thread, &hold->threads) {
+        while (thread->state == THREAD_STOPPING) {
+            poll_stop(thread);
+            if (thread->state != THREAD_STOPPING)
+                break;
+            if (seconds_now() > deadline) {
+                return error_new(
+                    ERROR_SYSTEM,
+                    "thread %d did not stop within %d seconds; it is probably in uninterruptible "
+                    "sleep. See /proc/%d/wchan, and try again",
+                    thread->id, STOP_TIMEOUT_SECONDS, thread->id);
+            }
+            usleep(POLL_MICROSECONDS);
+        }
+    }
+    return NULL;
+}
+
+static struct error *hold_all(struct thread_hold *hold)
+{
+    double deadline = seconds_now() + STOP_TIMEOUT_SECONDS;
+    CLEANUP(map_deinit) struct map seen = {0};
+    // Threads can be born until the last one has stopped, so list them until no new one appears.
+    size_t known;
+    do {
+        known = seen.count;
+        CLEANUP(vector_deinit) thread_list ids = {0};
+        TRY(proc_list_threads(hold->process, &ids));
+        vector_foreach (id, &ids) {
+            if (map_get(&seen, *id))
+                continue;
+            TRY(map_put(&seen, *id, hold));
+            TRY(seize(hold, (pid_t)*id));
+        }
+        TRY(await_stops(hold, deadline));
+    } while (seen.count != known);
+    vector_foreach (thread, &hold->threads) {
+        if (thread->state == THREAD_HELD)
+            return NULL;
+    }
+    return proc_gone_error(hold->process);
+}
+
+static void wait_for(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0 && errno == EINTR) {
+    }
+}
+
+static void *run_tracer(void *context)
+{
+    struct thread_hold *hold = context;
+    hold->error = hold_all(hold);
+    sem_post(&hold->held);
+    wait_for(&hold->release);
+    vector_foreach (thread, &hold->threads) {
+        if (thread->state == THREAD_HELD)
+            ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal);
+    }
+    return NULL;
+}
+
+static void release_resources(struct thread_hold *hold)
+{
+    pthread_sigmask(SIG_SETMASK, &hold->previous_mask, NULL);
+    sem_destroy(&hold->held);
+    sem_destroy(&hold->release);
+    vector_deinit(&hold->threads);
+    free(hold);
+}
+
+struct error *thread_hold_create(pid_t process, struct thread_hold **result)
+{
+    struct thread_hold *hold = calloc(1, sizeof *hold);
+    if (!hold)
+        return error_no_memory();
+    hold->process = process;
+    sem_init(&hold->held, 0, 0);
+    sem_init(&hold->release, 0, 0);
+
+    // Ctrl-Z must wait until we have let go, or it would freeze the process with us.
+    sigset_t job_control;
+    sigemptyset(&job_control);
+    sigaddset(&job_control, SIGTSTP);
+    sigaddset(&job_control, SIGTTIN);
+    sigaddset(&job_control, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &job_control, &hold->previous_mask);
+
+    int failure = pthread_create(&hold->tracer, NULL, run_tracer, hold);
+    if (failure) {
+        release_resources(hold);
+        return error_new(ERROR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+    }
+    wait_for(&hold->held);
+    struct error *error = hold->error;
+    if (error)
+        thread_hold_destroy(hold);
+    else
+        *result = hold;
+    return error;
+}
+
+const held_thread_list *thread_hold_threads(const struct thread_hold *hold)
+{
+    return &hold->threads;
+}
+
+void thread_hold_destroy(struct thread_hold *hold)
+{
+    if (!hold)
+        return;
+    sem_post(&hold->release);
+    pthread_join(hold->tracer, NULL);
+    release_resources(hold);
+}

@@ -1,0 +1,29 @@
+// Holds every thread of a process still with ptrace, and lets go without a trace.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+enum { MAX_REGISTER_BYTES = 512 };
+
+struct held_thread {
+    pid_t id;
+    int signal; // one that it was about to take, to be handed back
+    enum { THREAD_STOPPING, THREAD_HELD, THREAD_GONE } state;
+    size_t register_bytes;
+    uint64_t registers[MAX_REGISTER_BYTES / sizeof(uint64_t)];
+};
+
+typedef VECTOR(struct held_thread) held_thread_list;
+
+struct thread_hold;
+
+// On failure the process is as it was. Release the hold on the thread that made it.
+MUST_CHECK struct error *thread_hold_create(pid_t process, struct thread_hold **result);
+
+// Threads that exited meanwhile stay on the list as THREAD_GONE; at least one is held.
+const held_thread_list *thread_hold_threads(const struct thread_hold *hold);
+
+void thread_hold_destroy(struct thread_hold *hold);
