@@ -1,0 +1,15 @@
+# Writes a C file that defines `supplements` from the JSON files of a folder.
+function(embed_supplements folder output)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.json)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(entries "")
+  foreach(path IN LISTS files)
+    get_filename_component(name ${path} NAME_WE)
+    file(READ ${path} json)
+    string(REPLACE "\"" "\\\"" json "${json}")
+    string(REPLACE "\n" " " json "${json}")
+    string(APPEND entries "    {\"${name}\", \"${json}\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} @ONLY CONTENT
+    "#include \"descriptor/supplement.h\"\n\nconst struct supplement supplements[] = {\n@entries@    {0},\n};\n")
+endfunction()

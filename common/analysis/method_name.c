@@ -1,0 +1,58 @@
+#include "analysis/method_name.h"
+
+#include "analysis/parameter_list.h"
+#include "analysis/type_name.h"
+#include "base/cleanup.h"
+#include "contracts/ecma_metadata.h"
+
+#include <inttypes.h>
+
+static struct error *append_name(struct runtime *runtime, const struct method_desc *method, struct text *name)
+{
+    struct signature_scope scope = {.module = method->table.module};
+    if (method->method_class == METHOD_DYNAMIC) {
+        text_append(name, method->is_il_stub ? "ILStubClass" : "DynamicClass");
+    } else {
+        struct type type;
+        TRY(type_read(runtime, method->table.address, &type));
+        TRY(type_name_append(runtime, method->table.address, name));
+        scope.type_arguments = type.arguments;
+        scope.element_type = type.inner;
+    }
+    text_append_char(name, '.');
+    TRY(method_simple_name(runtime, method, name));
+    TRY(method_instantiation(runtime, method, &scope.method_arguments));
+    TRY(type_arguments_append(runtime, scope.method_arguments, name));
+    struct span signature;
+    TRY(method_signature(runtime, method, &signature));
+    return parameter_list_append(runtime, &scope, signature, name);
+}
+
+static const char *stand_in(struct runtime *runtime, const struct method_desc *method)
+{
+    CLEANUP(text_deinit) struct text name = {0};
+    const char *module = NULL;
+    if (token_row(method->token))
+        error_destroy(module_name(runtime, method->table.module, &module));
+    if (module)
+        text_printf(&name, "<%s!0x%08x>", module, method->token);
+    else
+        text_printf(&name, "<MethodDesc 0x%" PRIx64 ">", method->address);
+    const char *kept = arena_string(&runtime->arena, text_string(&name));
+    return kept && !name.failed ? kept : "<unknown>";
+}
+
+struct error *method_name(struct runtime *runtime, const struct method_desc *method, const char **result)
+{
+    *result = map_get(&runtime->caches[CACHE_METHOD_NAMES], method->address);
+    if (*result)
+        return NULL;
+    CLEANUP(text_deinit) struct text name = {0};
+    struct error *error = append_name(runtime, method, &name);
+    if (error) {
+        *result = stand_in(runtime, method);
+        return error;
+    }
+    return runtime_remember(runtime, CACHE_METHOD_NAMES, method->address, text_string(&name), name.length + 1,
+                            result);
+}

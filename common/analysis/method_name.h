@@ -1,0 +1,9 @@
+// A method's full name, as SOS prints it.
+#pragma once
+
+#include "contracts/method_desc.h"
+
+// The result belongs to the runtime. After a failure that is not fatal it is still set, to a stand-in
+// such as "<Zoo.dll!0x0600002c>".
+MUST_CHECK struct error *method_name(struct runtime *runtime, const struct method_desc *method,
+                                     const char **name);

@@ -1,0 +1,104 @@
+#include "contracts/feature_checks.h"
+
+#include "base/cleanup.h"
+#include "contracts/call_counting.h"
+#include "contracts/code_heaps.h"
+#include "contracts/code_versions.h"
+#include "contracts/execution_manager.h"
+#include "contracts/gc_mode.h"
+#include "contracts/stubs.h"
+
+#define NEEDS(feature) (1U << FEATURE_##feature)
+
+// Version numbers were reset in .NET 11, so each contract has one name in each series.
+struct known_contract {
+    const char *name;
+    const char *numbered_version;
+    const char *named_version;
+};
+
+static const struct feature_rules {
+    const char *name;
+    unsigned needs;
+    struct known_contract contracts[2];
+    struct error *(*check)(struct runtime *runtime);
+} rules[FEATURE_COUNT] = {
+    [FEATURE_MODULES] = {"modules", 0, {{"Loader", "1", "c1"}, {"EcmaMetadata", "1", "c1"}}},
+    [FEATURE_EDITED_METADATA] = {"edited-metadata", NEEDS(MODULES)},
+    [FEATURE_TYPES] = {"types", NEEDS(MODULES), {{"RuntimeTypeSystem", "1", "c1"}}},
+    [FEATURE_CODE_LOOKUP] = {"code-lookup", 0, {{"ExecutionManager", "2", "c1"}}, execution_manager_check},
+    [FEATURE_CODE_HEAPS] = {"code-heaps", NEEDS(CODE_LOOKUP), .check = code_heaps_check},
+    [FEATURE_HEAP_USAGE] = {"code-heap-usage", NEEDS(CODE_HEAPS), .check = code_heap_usage_check},
+    [FEATURE_INTERPRETER] = {"interpreter", NEEDS(CODE_LOOKUP)},
+    [FEATURE_CODE_VERSIONS] = {"code-versions",
+                               NEEDS(TYPES) | NEEDS(CODE_LOOKUP),
+                               {{"CodeVersions", "1", "c1"}}},
+    [FEATURE_CALL_COUNTING_TABLE] = {"call-counting-table", NEEDS(TYPES), .check = call_counting_check},
+    [FEATURE_TIERS] = {"tiers", NEEDS(CODE_VERSIONS), .check = tiers_check},
+    [FEATURE_PRECODES] = {"precodes",
+                          NEEDS(CODE_LOOKUP),
+                          {{"PrecodeStubs", "3", "c1"}, {"PlatformMetadata", "1", "c1"}}},
+    [FEATURE_STUB_KINDS] = {"stub-kinds", NEEDS(PRECODES) | NEEDS(TYPES), .check = stub_kinds_check},
+    [FEATURE_GC_MODE] = {"gc-mode", .check = gc_mode_check},
+};
+
+const char *feature_name(enum feature feature)
+{
+    return rules[feature].name;
+}
+
+static struct error *require_contract(const struct runtime *runtime, const struct known_contract *contract)
+{
+    const char *version = descriptor_contract_version(runtime->descriptor, contract->name);
+    if (!version)
+        return error_new(ERROR_UNSUPPORTED, "this runtime does not publish the %s contract", contract->name);
+    if (strcmp(version, contract->numbered_version) == 0 || strcmp(version, contract->named_version) == 0)
+        return NULL;
+    return error_new(
+        ERROR_UNSUPPORTED,
+        "this runtime has version %s of the %s contract, and this clrlens knows %s and %s. Get a newer "
+        "clrlens, or use dotnet-dump",
+        version, contract->name, contract->numbered_version, contract->named_version);
+}
+
+static struct error *evaluate(struct runtime *runtime, enum feature feature)
+{
+    const struct feature_rules *rule = &rules[feature];
+    for (unsigned needed = 0; needed < FEATURE_COUNT; needed++) {
+        const struct error *reason = NULL;
+        if (rule->needs >> needed & 1)
+            TRY(feature_status(runtime, needed, &reason));
+        if (reason)
+            return error_copy(reason);
+    }
+    for (size_t i = 0; i < COUNT_OF(rule->contracts) && rule->contracts[i].name; i++)
+        TRY(require_contract(runtime, &rule->contracts[i]));
+    TRY(layout_require(&runtime->layout, feature));
+    struct error *error = rule->check ? rule->check(runtime) : NULL;
+    if (error && error->code == ERROR_BAD_DATA && layout_uses_supplement(&runtime->layout, feature))
+        return error_context(error, "the %s supplement does not fit this runtime, or its memory is damaged",
+                             runtime->supplement->name);
+    return error;
+}
+
+struct error *feature_status(struct runtime *runtime, enum feature feature, const struct error **reason)
+{
+    if (!runtime->features[feature].checked) {
+        struct error *error = evaluate(runtime, feature);
+        if (error && error_is_fatal(error))
+            return error;
+        runtime->features[feature].checked = true;
+        runtime->features[feature].error = error;
+    }
+    *reason = runtime->features[feature].error;
+    return NULL;
+}
+
+struct error *feature_require(struct runtime *runtime, enum feature feature)
+{
+    const struct error *reason;
+    TRY(feature_status(runtime, feature, &reason));
+    return reason
+               ? error_new(reason->code, "the %s feature is off: %s", feature_name(feature), reason->message)
+               : NULL;
+}

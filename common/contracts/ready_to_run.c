@@ -1,0 +1,252 @@
+// An image has a sorted table of functions: each method, then its funclets, and all cold parts at the
+// end. The runtime knows the MethodDesc only of methods that it has prepared. So a function without
+// one is either a funclet of the prepared method before it, or a method that never ran; that method's
+// length, from its GC info, tells which.
+#include "contracts/ready_to_run.h"
+
+#include "contracts/reader.h"
+
+enum { DELETED_KEY = 1, MAX_BUCKETS = 1 << 22, MAX_SLOTS_PER_BUCKET = 64 };
+enum { UNWIND_HEADER_SIZE = 4, UNWIND_CODE_SIZE = 2, UNWIND_FLAGS_SHIFT = 3, UNWIND_FLAG_CHAINED = 0x4 };
+
+#define NO_FUNCTION UINT32_MAX
+
+struct prepared_method {
+    uint64_t entry;
+    uint64_t method_desc;
+    uint32_t size; // zero until measured
+    uint32_t cold_size;
+    uint64_t cold_start;
+};
+
+struct image {
+    uint64_t base;
+    uint64_t functions;
+    uint32_t function_count;
+    struct span function_bytes; // empty where the table cannot be had whole
+    uint64_t thunk_directory;
+    struct span hot_cold_pairs; // of function indexes: the cold part, then its method
+    VECTOR(struct prepared_method) prepared;
+};
+
+struct function {
+    uint32_t index;
+    uint64_t start;
+    uint64_t end;
+    uint64_t unwind_info;
+};
+
+static struct error *read_prepared(struct reader *in, uint64_t hash_map, struct image *image)
+{
+    CLEANUP(vector_deinit) VECTOR(struct prepared_method) methods = {0};
+    // The array's first bucket holds only the number of the others.
+    uint64_t buckets = read_field(in, hash_map, HashMap_Buckets);
+    uint64_t count = buckets ? read_pointer(in, buckets) : 0;
+    uint64_t slots = layout_value(in, Global_HashMapSlotsPerBucket);
+    if (count > MAX_BUCKETS || slots > MAX_SLOTS_PER_BUCKET)
+        return error_new(ERROR_BAD_DATA, "its map of entry points is damaged");
+    for (uint64_t i = 1; i <= count && !in->error; i++) {
+        uint64_t bucket = buckets + i * layout_value(in, SizeOf_Bucket);
+        for (uint64_t slot = 0; slot < slots; slot++) {
+            uint64_t key = read_element(in, field_address(in, bucket, Bucket_Keys), slot);
+            if (key <= DELETED_KEY)
+                continue;
+            // Values are stored shifted, to free their top bit.
+            uint64_t value = read_element(in, field_address(in, bucket, Bucket_Values), slot);
+            value = (value & layout_value(in, Global_HashMapValueMask)) << 1;
+            TRY(vector_push(&methods, (struct prepared_method){.entry = key, .method_desc = value}));
+        }
+    }
+    TRY(reader_finish(in));
+    vector_sort(&methods);
+    return runtime_keep_vector(in->runtime, &image->prepared, &methods);
+}
+
+static uint32_t constant_u32(struct reader *in, uint64_t address)
+{
+    return (uint32_t)read_constant(in, address, sizeof(uint32_t));
+}
+
+static struct error *read_image(struct runtime *runtime, const struct range_section *section,
+                                struct image *image)
+{
+    READER(in, runtime);
+    uint64_t info = read_field(&in, read_field(&in, section->module, Module_ReadyToRunInfo),
+                               ReadyToRunInfo_CompositeInfo);
+    image->base = section->start;
+    image->functions = read_field(&in, info, ReadyToRunInfo_RuntimeFunctions);
+    image->function_count = (uint32_t)read_field(&in, info, ReadyToRunInfo_NumRuntimeFunctions);
+    image->thunk_directory = read_field(&in, info, ReadyToRunInfo_DelayLoadMethodCallThunks);
+    uint64_t hot_cold_count = reader_has(&in, ReadyToRunInfo_NumHotColdMap)
+                                  ? read_field(&in, info, ReadyToRunInfo_NumHotColdMap)
+                                  : 0;
+    uint64_t hot_cold = hot_cold_count ? read_field(&in, info, ReadyToRunInfo_HotColdMap) : 0;
+    TRY(read_prepared(&in, field_address(&in, info, ReadyToRunInfo_EntryPointToMethodDescMap), image));
+    if (hot_cold)
+        TRY(fallback_view(runtime->files, hot_cold, hot_cold_count * sizeof(uint32_t),
+                          &image->hot_cold_pairs));
+
+    // A dump keeps the parts of the table that its stacks need, so lacking the whole is not the end.
+    struct span table;
+    struct error *error =
+        fallback_view(runtime->files, image->functions,
+                      image->function_count * layout_value(&in, SizeOf_RuntimeFunction), &table);
+    if (!error)
+        image->function_bytes = table;
+    return error_unless_fatal(error);
+}
+
+static struct error *get_image(struct runtime *runtime, const struct range_section *section,
+                               struct image **result)
+{
+    *result = map_get(&runtime->caches[CACHE_READY_TO_RUN], section->address);
+    if (*result)
+        return NULL;
+    struct image image = {0};
+    TRY(read_image(runtime, section, &image));
+    return runtime_remember(runtime, CACHE_READY_TO_RUN, section->address, &image, sizeof image, result);
+}
+
+static uint64_t function_address(struct reader *in, const struct image *image, uint32_t index,
+                                 enum layout_entry field)
+{
+    uint64_t offset = field_address(in, index * layout_value(in, SizeOf_RuntimeFunction), field);
+    if (offset + sizeof(uint32_t) <= image->function_bytes.size)
+        return image->base + decode_uint(image->function_bytes.data + offset, sizeof(uint32_t), false);
+    if (index >= image->function_count && !in->error)
+        in->error = error_new(ERROR_BAD_DATA, "a ReadyToRun image's map of cold code is damaged");
+    return image->base + constant_u32(in, image->functions + offset);
+}
+
+static struct function function_at(struct reader *in, const struct image *image, uint32_t index)
+{
+    return (struct function){
+        .index = index,
+        .start = function_address(in, image, index, RuntimeFunction_BeginAddress),
+        .end = function_address(in, image, index, RuntimeFunction_EndAddress),
+        .unwind_info = function_address(in, image, index, RuntimeFunction_UnwindData),
+    };
+}
+
+// Probes the same entries as the runtime's own search, which are the ones that a dump keeps.
+static struct function find_function(struct reader *in, const struct image *image, uint64_t address)
+{
+    if (!image->function_count)
+        return (struct function){.index = NO_FUNCTION};
+    uint32_t low = 0;
+    uint32_t high = image->function_count - 1;
+    while (low < high) {
+        uint32_t middle = low + MAX((high - low) / 2, 1);
+        if (address < function_address(in, image, middle, RuntimeFunction_BeginAddress))
+            high = middle - 1;
+        else
+            low = middle;
+    }
+    struct function function = function_at(in, image, low);
+    return address >= function.start && address < function.end ? function
+                                                               : (struct function){.index = NO_FUNCTION};
+}
+
+static size_t pair_count(const struct image *image)
+{
+    return image->hot_cold_pairs.size / (2 * sizeof(uint32_t));
+}
+
+static uint32_t pair_member(const struct image *image, size_t pair, bool hot)
+{
+    return (uint32_t)decode_uint(image->hot_cold_pairs.data + (2 * pair + hot) * sizeof(uint32_t),
+                                 sizeof(uint32_t), false);
+}
+
+// The last pair whose hot or cold function is at most `index`, or SIZE_MAX. Both members ascend.
+static size_t floor_pair(const struct image *image, bool hot, uint32_t index)
+{
+    size_t low = 0;
+    size_t high = pair_count(image);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (pair_member(image, middle, hot) <= index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low - 1;
+}
+
+static struct error *measure(struct reader *in, const struct image *image, struct prepared_method *method)
+{
+    struct function main = find_function(in, image, method->entry);
+    TRY(reader_finish(in));
+    if (main.start != method->entry)
+        return error_new(ERROR_BAD_DATA,
+                         "a ReadyToRun method's entry point is not in its image's table of functions");
+    // The GC info follows the unwind codes and a personality routine.
+    uint64_t code_count = constant_u32(in, main.unwind_info) >> 16 & UINT8_MAX;
+    uint64_t unwind_size =
+        UNWIND_HEADER_SIZE + (code_count + code_count % 2) * UNWIND_CODE_SIZE + sizeof(uint32_t);
+
+    size_t pair = floor_pair(image, true, main.index);
+    if (pair != SIZE_MAX && pair_member(image, pair, true) == main.index) {
+        uint32_t after =
+            pair + 1 < pair_count(image) ? pair_member(image, pair + 1, false) : image->function_count;
+        method->cold_start = function_at(in, image, pair_member(image, pair, false)).start;
+        method->cold_size = (uint32_t)(function_at(in, image, after - 1).end - method->cold_start);
+    }
+    TRY(reader_finish(in));
+    uint32_t length;
+    TRY(code_length_from_gc_info(in->runtime, main.unwind_info + unwind_size, &length));
+    if (length < (uint64_t)method->cold_size + (main.end - main.start))
+        return error_new(ERROR_BAD_DATA, "a ReadyToRun method's GC info disagrees with its unwind info");
+    method->size = length - method->cold_size;
+    return NULL;
+}
+
+static bool is_call_thunk(struct reader *in, const struct image *image, uint64_t address)
+{
+    uint64_t directory = image->thunk_directory;
+    if (!directory)
+        return false;
+    uint64_t start =
+        image->base + constant_u32(in, field_address(in, directory, ImageDataDirectory_VirtualAddress));
+    return address - start < constant_u32(in, field_address(in, directory, ImageDataDirectory_Size));
+}
+
+struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struct code_block *block)
+{
+    struct image *image;
+    TRY(get_image(runtime, &block->section, &image));
+    READER(in, runtime);
+    struct function function = find_function(&in, image, address);
+    if (function.index == NO_FUNCTION || in.error) {
+        if (is_call_thunk(&in, image, address))
+            block->kind = BLOCK_CALL_THUNK;
+        return reader_finish(&in);
+    }
+    size_t pair = floor_pair(image, false, function.index);
+    bool is_cold = pair != SIZE_MAX;
+    uint64_t hot_address =
+        is_cold ? function_at(&in, image, pair_member(image, pair, true)).start : function.start;
+    TRY(reader_finish(&in));
+
+    struct prepared_method *method = (struct prepared_method *)vector_floor(&image->prepared, hot_address);
+    if (method && !method->size)
+        TRY(measure(&in, image, method));
+    if (!method || hot_address - method->entry >= method->size) {
+        block->kind = BLOCK_UNPREPARED;
+        return NULL;
+    }
+    block->kind = BLOCK_METHOD;
+    block->method_desc = method->method_desc;
+    block->start = method->entry;
+    block->size = method->size;
+    block->cold_start = method->cold_start;
+    block->cold_size = method->cold_size;
+    block->offset =
+        (uint32_t)(is_cold ? method->size + (address - method->cold_start) : address - method->entry);
+    // The cold part of the method's own body chains to the unwind info of the hot part.
+    bool is_body =
+        function.start == method->entry ||
+        (is_cold && (constant_u32(&in, function.unwind_info) >> UNWIND_FLAGS_SHIFT & UNWIND_FLAG_CHAINED));
+    block->funclet_start = is_body ? 0 : function.start;
+    return reader_finish(&in);
+}

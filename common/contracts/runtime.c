@@ -1,0 +1,110 @@
+#include "contracts/runtime.h"
+
+#include "base/cleanup.h"
+#include "contracts/reader.h"
+
+#include <stdio.h>
+
+static const char *global_string(const struct runtime *runtime, const char *name)
+{
+    struct descriptor_value value;
+    return descriptor_global(runtime->descriptor, name, &value) ? value.string : NULL;
+}
+
+static struct error *not_started(const struct runtime *runtime)
+{
+    return error_new(ERROR_NOT_READY, "the .NET runtime is still starting. %s",
+                     target_about(runtime->target)->core_path ? "Take a dump later in its life"
+                                                              : "Let the process run on, then try again");
+}
+
+static struct error *add_supplement(struct runtime *runtime)
+{
+    const struct runtime_image *image = &runtime->image;
+    const char *published = global_string(runtime, "RuntimeProductVersionString");
+    if (published)
+        snprintf(runtime->version, sizeof runtime->version, "%s", published);
+    else if (image->major)
+        snprintf(runtime->version, sizeof runtime->version, "%u.%u.%u", image->major, image->minor,
+                 image->patch);
+    const char *architecture = global_string(runtime, "Architecture");
+    runtime->architecture = architecture ? architecture : "unknown";
+    runtime->supplement =
+        supplement_find((unsigned)strtoul(runtime->version, NULL, 10), runtime->architecture);
+    return runtime->supplement ? descriptor_add_supplement(runtime->descriptor, runtime->supplement->json)
+                               : NULL;
+}
+
+static struct error *load(struct runtime *runtime)
+{
+    struct error *error =
+        descriptor_read(runtime->target, runtime->files, runtime->image.descriptor, &runtime->descriptor);
+    if (error && error->code == ERROR_NOT_READY) {
+        error_destroy(error);
+        return not_started(runtime);
+    }
+    if (error)
+        return error->code == ERROR_MISSING_FILE
+                   ? error
+                   : error_context(error, "cannot read the runtime's contract descriptor");
+    runtime->model = descriptor_data_model(runtime->descriptor);
+    TRY(add_supplement(runtime));
+    layout_resolve(runtime->descriptor, &runtime->layout);
+
+    // The runtime makes this type once its execution manager, loader and core library are up.
+    READER(in, runtime);
+    bool started = read_variable(&in, Global_FreeObjectMethodTable) != 0;
+    TRY(error_context(reader_finish(&in), "cannot read the runtime's variables"));
+    return started ? NULL : not_started(runtime);
+}
+
+struct error *runtime_open_image(struct target *target, const directory_list *search,
+                                 const struct runtime_image *image, struct runtime **result)
+{
+    struct runtime *runtime = calloc(1, sizeof *runtime);
+    if (!runtime)
+        return error_no_memory();
+    runtime->target = target;
+    runtime->files = file_fallback_create(target, search);
+    struct error *error = runtime->files ? NULL : error_no_memory();
+    if (image)
+        runtime->image = *image;
+    else if (!error)
+        error = runtime_image_find(target, runtime->files, &runtime->image);
+    if (!error)
+        error = load(runtime);
+    if (error)
+        runtime_destroy(runtime);
+    else
+        *result = runtime;
+    return error;
+}
+
+struct error *runtime_open(struct target *target, const directory_list *search, struct runtime **result)
+{
+    return runtime_open_image(target, search, NULL, result);
+}
+
+void runtime_destroy(struct runtime *runtime)
+{
+    if (!runtime)
+        return;
+    for (size_t i = 0; i < FEATURE_COUNT; i++)
+        error_destroy(runtime->features[i].error);
+    for (size_t i = 0; i < CACHE_COUNT; i++)
+        map_deinit(&runtime->caches[i]);
+    arena_deinit(&runtime->arena);
+    descriptor_destroy(runtime->descriptor);
+    file_fallback_destroy(runtime->files);
+    free(runtime);
+}
+
+struct error *runtime_remember(struct runtime *runtime, enum runtime_cache cache, uint64_t key,
+                               const void *value, size_t size, void *stored)
+{
+    void *copy = arena_copy(&runtime->arena, value, size);
+    if (!copy)
+        return error_no_memory();
+    memcpy(stored, &copy, sizeof copy);
+    return map_put(&runtime->caches[cache], key, copy);
+}

@@ -1,0 +1,61 @@
+// A .NET runtime during one stop of its process. All that is read through it lasts as long as it does.
+#pragma once
+
+#include "base/map.h"
+#include "contracts/runtime_image.h"
+#include "descriptor/layout.h"
+#include "descriptor/supplement.h"
+
+// Each cache maps an address to something in the runtime's arena, and belongs to one source file.
+enum runtime_cache {
+    CACHE_MODULES,
+    CACHE_METADATA,
+    CACHE_READY_TO_RUN,
+    CACHE_CALL_COUNTING,
+    CACHE_STUB_HEAPS,
+    CACHE_VERSIONS,
+    CACHE_METHOD_NAMES,
+    CACHE_COUNT,
+};
+
+typedef VECTOR(uint64_t) address_list;
+
+struct runtime {
+    struct target *target;
+    struct file_fallback *files;
+    struct runtime_image image;
+    struct descriptor *descriptor;
+    struct data_model model;
+    char version[32];                    // "10.0.15"; empty where unknown
+    const char *architecture;            // "x64"
+    const struct supplement *supplement; // NULL where there is none
+    struct layout layout;
+    struct {
+        bool checked;
+        struct error *error;
+    } features[FEATURE_COUNT];
+    struct arena arena;
+    struct map caches[CACHE_COUNT];
+};
+
+// The target must be stopped. It and `search` must outlive every use of the result.
+MUST_CHECK struct error *runtime_open(struct target *target, const directory_list *search,
+                                      struct runtime **result);
+
+// The same for an image that the caller has found.
+MUST_CHECK struct error *runtime_open_image(struct target *target, const directory_list *search,
+                                            const struct runtime_image *image, struct runtime **result);
+
+void runtime_destroy(struct runtime *runtime);
+
+// Copies `value` into the arena and into a cache. `*stored` points to the copy.
+MUST_CHECK struct error *runtime_remember(struct runtime *runtime, enum runtime_cache cache, uint64_t key,
+                                          const void *value, size_t size, void *stored);
+
+// Makes `kept` a copy of `vector` in the arena. It is read-only, and is never released.
+#define runtime_keep_vector(runtime, kept, vector)                                                           \
+    ((kept)->count = (vector)->count,                                                                        \
+     ((kept)->items =                                                                                        \
+          arena_copy(&(runtime)->arena, (vector)->items, (vector)->count * sizeof *(vector)->items))         \
+         ? NULL                                                                                              \
+         : error_no_memory())

@@ -1,0 +1,154 @@
+#include "contracts/type_handle.h"
+
+#include "contracts/feature_checks.h"
+#include "contracts/reader.h"
+#include "image/metadata.h"
+
+#include <inttypes.h>
+
+#define HAS_COMPONENT_SIZE 0x80000000U
+
+enum {
+    GENERICS_MASK = 0x30,
+    GENERIC_DEFINITION = 0x30,
+    CATEGORY_MASK = 0xf0000,
+    CATEGORY_VALUE_TYPE = 0x40000,
+    CATEGORY_NULLABLE = 0x50000,
+    CATEGORY_ENUM = 0x60000,
+    CATEGORY_PRIMITIVE = 0x70000,
+    CATEGORY_ARRAY = 0x80000,
+    CATEGORY_VECTOR = 0xa0000,
+    CONTAINS_GC_POINTERS = 0x1000000,
+    TYPE_DEF_ROW_SHIFT = 8,
+    TAG_CANONICAL = 0x1,
+    TAG_TYPE_DESC = 0x2,
+    MAX_RANK = 32,
+};
+
+static struct error *not_a_method_table(uint64_t address)
+{
+    return error_new(ERROR_BAD_DATA, "0x%" PRIx64 " is not a MethodTable", address);
+}
+
+struct error *method_table_read(struct runtime *runtime, uint64_t address, struct method_table *table)
+{
+    TRY(feature_require(runtime, FEATURE_TYPES));
+    READER(in, runtime);
+    if (address % pointer_size(&in))
+        return not_a_method_table(address);
+    uint32_t flags = (uint32_t)read_field(&in, address, MethodTable_MTFlags);
+    *table = (struct method_table){
+        .address = address,
+        .canonical = address,
+        .ee_class = read_field(&in, address, MethodTable_EEClassOrCanonMT),
+        .parent = read_field(&in, address, MethodTable_ParentMethodTable),
+        .module = read_field(&in, address, MethodTable_Module),
+        .flags = flags,
+        .token = make_token(TABLE_TYPE_DEF,
+                            (uint32_t)read_field(&in, address, MethodTable_MTFlags2) >> TYPE_DEF_ROW_SHIFT),
+        .base_size = (uint32_t)read_field(&in, address, MethodTable_BaseSize),
+        .component_size = flags & HAS_COMPONENT_SIZE ? (uint16_t)flags : 0,
+        .interface_count = (uint16_t)read_field(&in, address, MethodTable_NumInterfaces),
+        .virtual_count = (uint16_t)read_field(&in, address, MethodTable_NumVirtuals),
+        .has_gc_pointers = flags & CONTAINS_GC_POINTERS,
+        .is_free = address == read_variable(&in, Global_FreeObjectMethodTable),
+    };
+    if (table->is_free || in.error)
+        return reader_finish(&in);
+    if (table->ee_class & TAG_CANONICAL) {
+        table->canonical = table->ee_class & ~(uint64_t)TAG_CANONICAL;
+        table->ee_class = read_field(&in, table->canonical, MethodTable_EEClassOrCanonMT);
+    }
+    if (!in.error &&
+        (!table->ee_class ||
+         (read_field(&in, table->ee_class, EEClass_MethodTable) != table->canonical && !in.error)))
+        return not_a_method_table(address);
+    table->method_count = (uint16_t)read_field(&in, table->ee_class, EEClass_NumMethods);
+    return reader_finish(&in);
+}
+
+static uint32_t read_rank(struct reader *in, const struct method_table *table)
+{
+    if (reader_has(in, ArrayClass_Rank))
+        return (uint32_t)read_field(in, table->ee_class, ArrayClass_Rank);
+    // Each dimension adds a length and a lower bound to the object.
+    return (uint32_t)((table->base_size - layout_value(in, Global_ArrayBaseSize)) / (2 * sizeof(uint32_t)));
+}
+
+static struct type_list read_instantiation(struct reader *in, const struct method_table *table)
+{
+    // There is a dictionary for each generic ancestor, and the type's own comes last.
+    uint64_t dictionaries = read_field(in, table->address, MethodTable_PerInstInfo);
+    uint64_t info = dictionaries - pointer_size(in);
+    return (struct type_list){
+        .address = read_element(in, dictionaries, read_field(in, info, GenericsDictInfo_NumDicts) - 1),
+        .count = (uint32_t)read_field(in, info, GenericsDictInfo_NumTypeArgs),
+    };
+}
+
+static struct error *read_from_method_table(struct runtime *runtime, uint64_t address, struct type *type)
+{
+    struct method_table table;
+    TRY(method_table_read(runtime, address, &table));
+    *type = (struct type){
+        .element = ELEMENT_CLASS, .module = table.module, .token = table.token, .is_free = table.is_free};
+    if (table.is_free)
+        return NULL;
+    READER(in, runtime);
+    uint32_t category = table.flags & CATEGORY_MASK;
+    if (category == CATEGORY_ARRAY || category == CATEGORY_VECTOR) {
+        type->element = category == CATEGORY_ARRAY ? ELEMENT_ARRAY : ELEMENT_VECTOR;
+        type->rank = category == CATEGORY_ARRAY ? read_rank(&in, &table) : 1;
+        type->inner = read_field(&in, address, MethodTable_PerInstInfo);
+        if (type->rank > MAX_RANK)
+            return not_a_method_table(address);
+    } else if (category == CATEGORY_PRIMITIVE) {
+        type->element = (enum element_type)read_field(&in, table.ee_class, EEClass_InternalCorElementType);
+    } else if (category == CATEGORY_VALUE_TYPE || category == CATEGORY_NULLABLE ||
+               category == CATEGORY_ENUM) {
+        type->element = ELEMENT_VALUE_TYPE;
+    }
+    // Strings and arrays keep their component size where other types have these flags.
+    if (!(table.flags & HAS_COMPONENT_SIZE) && (table.flags & GENERICS_MASK)) {
+        type->is_generic_definition = (table.flags & GENERICS_MASK) == GENERIC_DEFINITION;
+        type->arguments = read_instantiation(&in, &table);
+    }
+    return reader_finish(&in);
+}
+
+struct error *type_read(struct runtime *runtime, uint64_t handle, struct type *type)
+{
+    if (!(handle & TAG_TYPE_DESC))
+        return read_from_method_table(runtime, handle, type);
+    TRY(feature_require(runtime, FEATURE_TYPES));
+    READER(in, runtime);
+    uint64_t address = handle & ~(uint64_t)TAG_TYPE_DESC;
+    *type = (struct type){.element = (uint8_t)read_field(&in, address, TypeDesc_TypeAndFlags)};
+    TRY(reader_finish(&in));
+    switch (type->element) {
+    case ELEMENT_POINTER:
+    case ELEMENT_BY_REF:
+    case ELEMENT_VALUE_TYPE: // the native form of a struct
+        type->inner = read_field(&in, address, ParamTypeDesc_TypeArg);
+        break;
+    case ELEMENT_TYPE_VARIABLE:
+    case ELEMENT_METHOD_VARIABLE:
+        type->module = read_field(&in, address, TypeVarTypeDesc_Module);
+        type->token = (uint32_t)read_field(&in, address, TypeVarTypeDesc_Token);
+        break;
+    case ELEMENT_FUNCTION_POINTER:
+        type->arguments.address = field_address(&in, address, FnPtrTypeDesc_RetAndArgTypes);
+        type->arguments.count = (uint16_t)read_field(&in, address, FnPtrTypeDesc_NumArgs) + 1;
+        break;
+    default:
+        return error_new(ERROR_BAD_DATA, "0x%" PRIx64 " is not a type handle", handle);
+    }
+    return reader_finish(&in);
+}
+
+struct error *type_list_get(struct runtime *runtime, struct type_list list, uint32_t index, uint64_t *handle)
+{
+    READER(in, runtime);
+    *handle = read_element(&in, list.address, index);
+    return reader_finish(&in);
+}

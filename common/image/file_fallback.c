@@ -1,0 +1,229 @@
+#include "image/file_fallback.h"
+
+#include "base/cleanup.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "image/elf_file.h"
+#include "image/pe.h"
+#include "target/mapped_file.h"
+
+// An image that the target had mapped, and the file found for it.
+struct source {
+    bool is_elf;
+    struct elf_module elf;
+    uint8_t pe_headers[PE_HEADERS_SIZE];
+    struct pe_image pe;
+    struct span file;
+    const char *path;
+    struct error *error;
+};
+
+struct file_fallback {
+    struct target *target;
+    const directory_list *search;
+    struct map by_mapping;
+    VECTOR(struct source *) sources;
+    struct arena arena;
+};
+
+struct file_fallback *file_fallback_create(struct target *target, const directory_list *search)
+{
+    struct file_fallback *files = calloc(1, sizeof *files);
+    if (files)
+        *files = (struct file_fallback){.target = target, .search = search};
+    return files;
+}
+
+void file_fallback_destroy(struct file_fallback *files)
+{
+    if (!files)
+        return;
+    vector_foreach (source, &files->sources) {
+        elf_module_deinit(&(*source)->elf);
+        mapped_file_close(&(*source)->file);
+        error_destroy((*source)->error);
+    }
+    vector_deinit(&files->sources);
+    map_deinit(&files->by_mapping);
+    arena_deinit(&files->arena);
+    free(files);
+}
+
+// Learns from the headers in the dump which build of the file was mapped at `base`.
+static struct error *identify(struct target *target, uint64_t base, struct source *source)
+{
+    struct span headers = {source->pe_headers, sizeof source->pe_headers};
+    TRY(target_read(target, base, source->pe_headers, headers.size));
+    source->is_elf = elf_has_magic(headers);
+    if (!source->is_elf)
+        return pe_parse(headers, &source->pe);
+    TRY(elf_module_open(target, base, &source->elf));
+    return source->elf.build_id.hex[0] ? NULL : error_new(ERROR_BAD_DATA, "it has no build id");
+}
+
+static struct error *is_same_build(const struct source *source, struct span file, bool *same)
+{
+    if (!source->is_elf) {
+        *same = file.size >= source->pe.headers_size &&
+                memcmp(file.data, source->pe_headers, source->pe.headers_size) == 0;
+        return NULL;
+    }
+    struct build_id id;
+    TRY(error_unless_fatal(elf_file_build_id(file, &id)));
+    *same = strcmp(id.hex, source->elf.build_id.hex) == 0;
+    return NULL;
+}
+
+static struct error *try_candidate(struct file_fallback *files, struct source *source, const char *directory,
+                                   const char *name, struct text *rejected)
+{
+    if (source->path)
+        return NULL;
+    CLEANUP(text_deinit) struct text path = {0};
+    text_printf(&path, "%s%s%s", directory, *directory && *name != '/' ? "/" : "", name);
+    TRY(text_error(&path));
+    CLEANUP(mapped_file_close) struct span file = {0};
+    struct error *error = mapped_file_open(text_string(&path), &file);
+    if (error) {
+        if (error->code == ERROR_PERMISSION)
+            text_printf(rejected, "; %s", error->message);
+        return error_unless_fatal(error);
+    }
+    bool same = false;
+    TRY(is_same_build(source, file, &same));
+    if (!same) {
+        text_printf(rejected, "; %s is another build", text_string(&path));
+        return NULL;
+    }
+    source->path = arena_string(&files->arena, text_string(&path));
+    source->file = file;
+    file = (struct span){0};
+    return source->path ? NULL : error_no_memory();
+}
+
+static struct error *find_file(struct file_fallback *files, const char *recorded, struct source *source)
+{
+    CLEANUP(text_deinit) struct text rejected = {0};
+    TRY(try_candidate(files, source, "", recorded, &rejected));
+    vector_foreach (directory, files->search) {
+        TRY(try_candidate(files, source, *directory, path_base_name(recorded), &rejected));
+        TRY(try_candidate(files, source, *directory, recorded, &rejected));
+    }
+    if (source->path)
+        return NULL;
+    CLEANUP(text_deinit) struct text id = {0};
+    if (source->is_elf)
+        text_printf(&id, "build id %s", source->elf.build_id.hex);
+    else
+        text_printf(&id, "time stamp %08x and image size %x", source->pe.time_stamp, source->pe.image_size);
+    return error_new(
+        ERROR_MISSING_FILE,
+        "the dump needs the file %s with %s, which was not found%s. Copy it from the machine that "
+        "made the dump, and name its folder with --search DIR (in a debugger: clr setclrpath DIR)",
+        recorded, text_string(&id), text_string(&rejected));
+}
+
+// The mapping of the start of the same file, at or before `mapping`.
+static const struct mapping *header_mapping(const struct mapping_list *mappings,
+                                            const struct mapping *mapping)
+{
+    for (size_t i = (size_t)(mapping - mappings->all.items) + 1; i--;) {
+        const struct mapping *candidate = &mappings->all.items[i];
+        if (candidate->offset == 0 && strcmp(candidate->path, mapping->path) == 0)
+            return candidate;
+    }
+    return NULL;
+}
+
+static struct error *add_source(struct file_fallback *files, const struct mapping *header,
+                                struct source **result)
+{
+    struct source *source = arena_alloc(&files->arena, sizeof *source);
+    if (!source)
+        return error_no_memory();
+    TRY(vector_push(&files->sources, source));
+    struct error *error =
+        error_context(identify(files->target, header->start, source),
+                      "the dump lacks part of %s, and does not say which build of it to use", header->path);
+    if (!error)
+        error = find_file(files, header->path, source);
+    if (error && error_is_fatal(error))
+        return error;
+    source->error = error;
+    *result = source;
+    return map_put(&files->by_mapping, header->start, source);
+}
+
+// Finds the file mapped at `address`. Leaves `*source` NULL if this is no dump or nothing is mapped there.
+static struct error *find_source(struct file_fallback *files, uint64_t address, bool open,
+                                 const struct mapping **mapping, struct source **source)
+{
+    *source = NULL;
+    if (!target_about(files->target)->core_path)
+        return NULL;
+    const struct mapping_list *mappings;
+    TRY(target_mappings(files->target, &mappings));
+    *mapping = mapping_list_find(mappings, address);
+    const struct mapping *header =
+        *mapping && (*mapping)->path[0] ? header_mapping(mappings, *mapping) : NULL;
+    if (!header)
+        return NULL;
+    *source = map_get(&files->by_mapping, header->start);
+    return *source || !open ? NULL : add_source(files, header, source);
+}
+
+struct error *fallback_read(struct file_fallback *files, uint64_t address, void *buffer, size_t size)
+{
+    CLEANUP(error_cleanup) struct error *absent = target_read(files->target, address, buffer, size);
+    if (!absent || absent->code != ERROR_UNREADABLE)
+        return TAKE(absent);
+    const struct mapping *mapping;
+    struct source *source;
+    TRY(find_source(files, address, true, &mapping, &source));
+    if (!source)
+        return TAKE(absent);
+    if (source->error)
+        return error_copy(source->error);
+    if (source->is_elf)
+        return elf_file_rebuild(source->file, &source->elf, address, buffer, size);
+    struct cursor in = {.bytes = source->file};
+    cursor_seek(&in, mapping->offset + (address - mapping->start));
+    struct span stored = cursor_bytes(&in, size);
+    if (!stored.data || size > mapping->end - address)
+        return TAKE(absent);
+    memcpy(buffer, stored.data, size);
+    return NULL;
+}
+
+struct error *fallback_view(struct file_fallback *files, uint64_t address, size_t size, struct span *view)
+{
+    *view = (struct span){target_borrow(files->target, address, size), size};
+    if (view->data)
+        return NULL;
+    // The size is untrusted: see that the last byte exists before allocating.
+    uint8_t last;
+    if (size)
+        TRY(fallback_read(files, address + size - 1, &last, 1));
+    uint8_t *copy = arena_alloc(&files->arena, size);
+    if (!copy)
+        return error_no_memory();
+    view->data = copy;
+    return fallback_read(files, address, copy, size);
+}
+
+struct error *fallback_find_file(struct file_fallback *files, uint64_t address, const char **path)
+{
+    const struct mapping *mapping;
+    struct source *source;
+    TRY(find_source(files, address, true, &mapping, &source));
+    *path = source ? source->path : NULL;
+    return source && source->error ? error_copy(source->error) : NULL;
+}
+
+const char *fallback_file_used(struct file_fallback *files, uint64_t address)
+{
+    const struct mapping *mapping;
+    struct source *source;
+    error_destroy(find_source(files, address, false, &mapping, &source));
+    return source ? source->path : NULL;
+}

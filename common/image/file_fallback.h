@@ -1,0 +1,29 @@
+// Reads constant data: from the target, or where a dump left it out, from the file that was mapped
+// there. A file is used only if it is the same build, and only callers can know that data never
+// changes after loading, so target_read itself never falls back.
+#pragma once
+
+#include "base/cursor.h"
+#include "target/target.h"
+
+typedef VECTOR(char *) directory_list;
+
+struct file_fallback;
+
+// `search` must outlive the result. Returns NULL without memory.
+struct file_fallback *file_fallback_create(struct target *target, const directory_list *search);
+void file_fallback_destroy(struct file_fallback *files);
+
+// Fails with ERROR_MISSING_FILE, naming the file and its id, if only a file could have answered.
+MUST_CHECK struct error *fallback_read(struct file_fallback *files, uint64_t address, void *buffer,
+                                       size_t size);
+
+// The same without a copy where possible. The view lasts as long as `files`.
+MUST_CHECK struct error *fallback_view(struct file_fallback *files, uint64_t address, size_t size,
+                                       struct span *view);
+
+// The file of the image that a dump had mapped at `address`; NULL if it had none there.
+MUST_CHECK struct error *fallback_find_file(struct file_fallback *files, uint64_t address, const char **path);
+
+// The file that has stood in for the image mapped at `address`, or NULL if none has.
+const char *fallback_file_used(struct file_fallback *files, uint64_t address);

@@ -1,0 +1,34 @@
+// What the rows of ECMA-335 metadata say about assemblies, types and methods.
+#pragma once
+
+#include "base/vector.h"
+#include "image/metadata.h"
+
+struct type_row {
+    const char *name_space; // "" for none, as with nested types
+    const char *name;
+};
+
+struct method_row {
+    const char *name;
+    struct span signature;
+    bool no_optimization;
+};
+
+typedef VECTOR(uint32_t) token_list;
+
+// `token` is a TypeDef or a TypeRef.
+MUST_CHECK struct error *metadata_type(const struct metadata *metadata, uint32_t token,
+                                       struct type_row *type);
+
+// Gives zero for a type that is not nested.
+MUST_CHECK struct error *metadata_enclosing_type(const struct metadata *metadata, uint32_t token,
+                                                 uint32_t *enclosing);
+
+MUST_CHECK struct error *metadata_type_methods(const struct metadata *metadata, uint32_t token,
+                                               token_list *methods);
+MUST_CHECK struct error *metadata_method(const struct metadata *metadata, uint32_t token,
+                                         struct method_row *method);
+MUST_CHECK struct error *metadata_generic_parameter(const struct metadata *metadata, uint32_t token,
+                                                    const char **name);
+MUST_CHECK struct error *metadata_assembly_name(const struct metadata *metadata, const char **name);

@@ -1,0 +1,74 @@
+#include "image/pe.h"
+
+enum {
+    DOS_MAGIC = 0x5a4d,
+    DOS_PE_OFFSET = 0x3c,
+    PE_MAGIC = 0x4550,
+    OPTIONAL_MAGIC_64 = 0x20b,
+    OPTIONAL_IMAGE_SIZE = 56,
+    OPTIONAL_DIRECTORIES_32 = 96,
+    OPTIONAL_DIRECTORIES_64 = 112,
+    DIRECTORY_CLI = 14,
+    DIRECTORY_SIZE = 8,
+    SECTION_SIZE = 40,
+    SECTION_RVA = 12,
+    CLI_METADATA = 8,
+};
+
+static struct pe_range read_range(struct cursor *in)
+{
+    struct pe_range range;
+    range.rva = cursor_u32(in);
+    range.size = cursor_u32(in);
+    return range;
+}
+
+struct error *pe_parse(struct span headers, struct pe_image *image)
+{
+    struct cursor in = {.bytes = headers};
+    bool is_pe = cursor_u16(&in) == DOS_MAGIC;
+    cursor_seek(&in, DOS_PE_OFFSET);
+    cursor_seek(&in, cursor_u32(&in));
+    is_pe &= cursor_u32(&in) == PE_MAGIC;
+
+    cursor_u16(&in); // machine
+    uint64_t section_count = cursor_u16(&in);
+    image->time_stamp = cursor_u32(&in);
+    cursor_skip(&in, 2 * sizeof(uint32_t)); // symbol table
+    uint64_t optional_size = cursor_u16(&in);
+    cursor_u16(&in); // characteristics
+
+    uint64_t optional = in.position;
+    uint64_t directories =
+        cursor_u16(&in) == OPTIONAL_MAGIC_64 ? OPTIONAL_DIRECTORIES_64 : OPTIONAL_DIRECTORIES_32;
+    cursor_seek(&in, optional + OPTIONAL_IMAGE_SIZE);
+    image->image_size = cursor_u32(&in);
+    cursor_seek(&in, optional + directories + (uint64_t)DIRECTORY_CLI * DIRECTORY_SIZE);
+    image->cli_header = read_range(&in);
+
+    cursor_seek(&in, optional + optional_size);
+    image->sections = cursor_bytes(&in, section_count * SECTION_SIZE);
+    image->headers_size = (uint32_t)in.position;
+    return is_pe && !in.overrun ? NULL : error_new(ERROR_BAD_DATA, "its PE headers are damaged");
+}
+
+struct error *pe_file_offset(const struct pe_image *image, struct pe_range range, uint64_t *offset)
+{
+    struct cursor in = {.bytes = image->sections};
+    for (size_t section = 0; section < image->sections.size; section += SECTION_SIZE) {
+        cursor_seek(&in, section + SECTION_RVA);
+        struct pe_range stored = read_range(&in);
+        uint32_t inside = range.rva - stored.rva;
+        if (inside < stored.size && range.size <= stored.size - inside) {
+            *offset = (uint64_t)cursor_u32(&in) + inside;
+            return NULL;
+        }
+    }
+    return error_new(ERROR_BAD_DATA, "none of its sections holds the address 0x%x", range.rva);
+}
+
+struct pe_range pe_metadata_range(const uint8_t cli_header[PE_CLI_HEADER_SIZE])
+{
+    struct cursor in = {.bytes = {cli_header, PE_CLI_HEADER_SIZE}, .position = CLI_METADATA};
+    return read_range(&in);
+}

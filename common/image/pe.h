@@ -1,0 +1,31 @@
+// The headers of a PE image, as far as they lead to its metadata.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+enum {
+    PE_HEADERS_SIZE = 4096, // headers that reach further are refused
+    PE_CLI_HEADER_SIZE = 16,
+};
+
+struct pe_range {
+    uint32_t rva;
+    uint32_t size;
+};
+
+struct pe_image {
+    uint32_t time_stamp;
+    uint32_t image_size;
+    uint32_t headers_size; // up to the end of the section table
+    struct pe_range cli_header;
+    struct span sections; // points into the parsed bytes
+};
+
+MUST_CHECK struct error *pe_parse(struct span headers, struct pe_image *image);
+
+// Where a range lies in the file, as opposed to the mapped image.
+MUST_CHECK struct error *pe_file_offset(const struct pe_image *image, struct pe_range range,
+                                        uint64_t *offset);
+
+struct pe_range pe_metadata_range(const uint8_t cli_header[PE_CLI_HEADER_SIZE]);
