@@ -1,0 +1,90 @@
+#include "cli/cli_host.h"
+
+#include "base/cleanup.h"
+#include "target/core_file.h"
+#include "target/live_process.h"
+#include "words.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <strings.h>
+
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int signal)
+{
+    (void)signal;
+    interrupted = 1;
+}
+
+void cli_clear_interrupt(void)
+{
+    interrupted = 0;
+}
+
+static bool was_interrupted(void *context)
+{
+    (void)context;
+    return interrupted;
+}
+
+static struct error *write_stream(void *context, enum stream stream, const char *bytes, size_t size)
+{
+    (void)context;
+    while (size) {
+        ssize_t written = write(stream == STREAM_OUTPUT ? STDOUT_FILENO : STDERR_FILENO, bytes, size);
+        if (written < 0 && errno != EINTR)
+            return error_new(ERROR_SYSTEM, "cannot write the output: %s", strerror(errno));
+        if (written < (ssize_t)size && interrupted)
+            return error_interrupted();
+        bytes += MAX(written, 0);
+        size -= (size_t)MAX(written, 0);
+    }
+    return NULL;
+}
+
+static struct error *open_target(void *context, struct target **target)
+{
+    const struct target_choice *choice = context;
+    if (choice->core)
+        return core_file_open(choice->core, target);
+    if (choice->pid)
+        return live_process_open(choice->pid, target);
+    return error_new(ERROR_USAGE, "no target is given. Put a core dump or -p PID before the command");
+}
+
+struct session *cli_session_create(struct target_choice *choice)
+{
+    // Without SA_RESTART, so that Ctrl-C also ends a wait for input or for a full pipe.
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
+    return session_create(&(struct host){
+        .context = choice,
+        .write = write_stream,
+        .interrupted = was_interrupted,
+        .open_target = open_target,
+    });
+}
+
+enum status cli_report(struct outcome *outcome)
+{
+    if (outcome_failed(outcome))
+        fprintf(stderr, "clrlens: %s\n", text_string(&outcome->message));
+    outcome_deinit(outcome);
+    return outcome->status;
+}
+
+enum status cli_fail(struct error *error)
+{
+    struct outcome outcome = {0};
+    outcome_set_error(&outcome, error);
+    return cli_report(&outcome);
+}
+
+bool cli_is_exit(const char *line)
+{
+    CLEANUP(words_deinit) struct words words = {0};
+    error_destroy(words_split(line, &words));
+    const char *word = words.all.count == 1 ? words.all.items[0] : "";
+    return strcasecmp(word, "exit") == 0 || strcasecmp(word, "quit") == 0 || strcasecmp(word, "q") == 0;
+}

@@ -1,0 +1,75 @@
+#include "commands/command.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+const struct command *const commands[] = {
+    &codeheaps_command,
+    &ip2md_command,
+    &dumpmd_command,
+    &dumpmt_command,
+    &name2ee_command,
+    &clrmodules_command,
+    &eeversion_command,
+    &clrinfo_command,
+    &setclrpath_command,
+    &help_command,
+    NULL,
+};
+
+const struct command *command_find(const char *name)
+{
+    for (size_t i = 0; commands[i]; i++) {
+        if (strcasecmp(name, commands[i]->name) == 0 ||
+            (commands[i]->alias && strcasecmp(name, commands[i]->alias) == 0))
+            return commands[i];
+    }
+    return NULL;
+}
+
+struct error *command_unknown_error(const char *name)
+{
+    return error_new(ERROR_USAGE,
+                     "there is no command '%s'. 'clr help' lists them (in a shell: clrlens help)", name);
+}
+
+void command_usage(const struct command *command, struct text *usage)
+{
+    text_append(usage, command->name);
+    for (const struct option *option = command->options; option->name; option++)
+        text_printf(usage, " [-%s%s%s]", option->name, option->value_name ? " " : "",
+                    option->value_name ? option->value_name : "");
+    text_append(usage, " [--json]");
+    if (command->operands)
+        text_printf(usage, " %s", command->operands);
+}
+
+size_t command_spellings(const struct command *command, char spellings[MAX_SPELLINGS][MAX_NAME_SIZE])
+{
+    char capitals[MAX_NAME_SIZE] = {0};
+    for (size_t i = 0; command->name[i] && i + 1 < sizeof capitals; i++)
+        capitals[i] = (char)toupper(command->name[i]);
+    bool is_new = command->spelling && strcmp(command->spelling, capitals) != 0;
+    const char *all[MAX_SPELLINGS] = {command->name, command->alias, is_new ? command->spelling : NULL,
+                                      capitals};
+    size_t count = 0;
+    for (size_t i = 0; i < MAX_SPELLINGS; i++) {
+        if (all[i])
+            snprintf(spellings[count++], MAX_NAME_SIZE, "%s", all[i]);
+    }
+    return count;
+}
+
+bool word_is_flag(const char *word, const char *name)
+{
+    return word[0] == '-' && strcasecmp(word + 1 + (word[1] == '-'), name) == 0;
+}
+
+struct error *invocation_runtime(struct invocation *call, struct runtime **runtime)
+{
+    TRY(session_runtime(call->session, runtime));
+    // A pager or a full pipe must not keep the process frozen.
+    call->out->deferred = target_is_held_by_us((*runtime)->target);
+    return NULL;
+}

@@ -1,0 +1,120 @@
+#include "commands/method_output.h"
+
+#include "analysis/method_name.h"
+#include "contracts/ecma_metadata.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *key;
+    const char *sos;
+} tier_names[TIER_COUNT] = {
+    [TIER_UNKNOWN] = {NULL, "Unknown Tier"},
+    [TIER_READY_TO_RUN] = {"readytorun", "ReadyToRun"},
+    [TIER_0] = {"tier0", "QuickJitted"},
+    [TIER_0_INSTRUMENTED] = {"tier0-instrumented", "QuickJitted + Instrumented"},
+    [TIER_OSR] = {"osr", "OptimizedTier1OSR"},
+    [TIER_1] = {"tier1", "OptimizedTier1"},
+    [TIER_1_INSTRUMENTED] = {"tier1-instrumented", "OptimizedTier1 + Instrumented"},
+    [TIER_OPTIMIZED] = {"optimized", "Optimized"},
+    [TIER_MIN_OPTS] = {"minopts", "MinOptJitted"},
+};
+
+struct error *method_view_open(struct runtime *runtime, struct writer *out, uint64_t method_desc,
+                               struct method_view *view)
+{
+    *view = (struct method_view){.runtime = runtime, .out = out, .name = "<unknown>"};
+    struct error *error = method_desc_read(runtime, method_desc, &view->method);
+    if (error) {
+        view->method = (struct method_desc){.address = method_desc};
+        return out_tolerate(out, error_context(error, "cannot read a method"));
+    }
+    view->is_readable = true;
+    TRY(out_tolerate(out, method_name(runtime, &view->method, &view->name)));
+    return out_tolerate(out, code_versions_list(runtime, &view->method, &view->versions));
+}
+
+const struct code_version *method_view_current(const struct method_view *view)
+{
+    return view->versions ? code_version_current(view->versions) : NULL;
+}
+
+const char *method_view_kind(const struct method_view *view, const struct code_block *body)
+{
+    if (body->section.kind == SECTION_READY_TO_RUN)
+        return "readytorun";
+    if (body->section.kind == SECTION_INTERPRETER_HEAP)
+        return "interpreted";
+    if (view->method.method_class == METHOD_DYNAMIC)
+        return view->method.is_il_stub ? "il-stub" : "dynamic";
+    return "jit";
+}
+
+static struct error *read_tier(const struct method_view *view, const struct code_version *version,
+                               enum tier *tier)
+{
+    return out_tolerate(view->out, code_version_tier(view->runtime, &view->method, version, tier));
+}
+
+struct error *method_view_tier(const struct method_view *view, const struct code_block *body,
+                               const char **name)
+{
+    enum tier tier = body->section.kind == SECTION_READY_TO_RUN ? TIER_READY_TO_RUN : TIER_UNKNOWN;
+    if (!tier && view->versions) {
+        // A body that is on no list is being published, or lost a race. Only tiering makes that matter.
+        const struct code_version unlisted = {.code = body->start};
+        const struct code_version *version = code_version_at(view->versions, body->start);
+        if (version || !view->method.is_tiered)
+            TRY(read_tier(view, version ? version : &unlisted, &tier));
+    }
+    *name = tier_names[tier].key;
+    return NULL;
+}
+
+struct error *method_view_put_identity(const struct method_view *view)
+{
+    struct writer *out = view->out;
+    const struct method_desc *method = &view->method;
+    const char *module = NULL;
+    if (view->is_readable)
+        TRY(out_tolerate(out, module_name(view->runtime, method->table.module, &module)));
+    out_address(out, "method_desc", "MethodDesc", method->address);
+    out_string(out, "method", "Method Name", view->name);
+    out_address_or_null(out, NULL, "Class", method->table.canonical);
+    out_address_or_null(out, "mt", "MethodTable", method->table.address);
+    if (view->is_readable)
+        out_token(out, "token", "mdToken", method->token);
+    else
+        out_null(out, "token");
+    out_address_or_null(out, "module_address", "Module", method->table.module);
+    out_string(out, "module", "Module Name", module);
+    return NULL;
+}
+
+struct error *method_view_put_versions(const struct method_view *view, uint64_t shown)
+{
+    struct writer *out = view->out;
+    if (!view->versions) {
+        out_null(out, "versions");
+        return NULL;
+    }
+    out_bool(out, NULL, "IsJitted", shown || view->versions->count);
+    out_address_or_null(out, NULL, "Current CodeAddr", shown);
+    if (view->versions->count)
+        out_line(out, "Version History:");
+    out_begin_array(out, "versions");
+    vector_foreach (version, view->versions) {
+        enum tier tier;
+        TRY(read_tier(view, version, &tier));
+        out_begin_object(out, NULL);
+        out_address(out, "start", NULL, version->code);
+        out_string(out, "tier", NULL, tier_names[tier].key);
+        out_bool(out, "active", NULL, version->is_current);
+        out_number(out, "il_version", NULL, version->il_version);
+        out_end(out);
+        out_line(out, "     CodeAddr:        %016" PRIx64 "  (%s)%s%s", version->code, tier_names[tier].sos,
+                 version->il_version ? "  replaced IL" : "", version->is_current ? "  active" : "");
+    }
+    out_end(out);
+    return NULL;
+}

@@ -1,0 +1,202 @@
+// eeversion, clrinfo and setclrpath.
+#include "base/cleanup.h"
+#include "commands/command.h"
+#include "contracts/feature_checks.h"
+#include "contracts/gc_mode.h"
+
+#include <inttypes.h>
+
+enum { LINE_WIDTH = 100 };
+
+static const char *or_null(const char *string)
+{
+    return string[0] ? string : NULL;
+}
+
+static struct error *run_eeversion(struct invocation *call)
+{
+    struct runtime *runtime;
+    TRY(invocation_runtime(call, &runtime));
+    struct writer *out = call->out;
+    const struct runtime_image *image = &runtime->image;
+    if (image->major) {
+        out_line(out, "%s", image->file_version);
+        out_line(out, "%s @Commit: %s", image->file_version, image->commit);
+    } else {
+        TRY(out_tolerate(out, error_new(ERROR_MISSING_FILE,
+                                        "the file version is not in the dump. Name the folder of %s with "
+                                        "build id %s with --search DIR (in a debugger: clr setclrpath DIR)",
+                                        path_base_name(image->path), image->build_id.hex)));
+    }
+    struct gc_mode gc = {0};
+    TRY(out_tolerate(out, gc_mode_read(runtime, &gc)));
+    if (gc.kind == GC_SERVER)
+        out_line(out, "Server mode with %" PRIu32 " gc heaps", gc.heap_count);
+    else if (gc.kind == GC_WORKSTATION)
+        out_line(out, "Workstation mode");
+    out_string(out, "version", ".NET Version", or_null(runtime->version));
+    out_string(out, "file_version", NULL, or_null(image->file_version));
+    out_string(out, "commit", NULL, or_null(image->commit));
+    out_string(out, "gc", NULL,
+               gc.kind == GC_SERVER        ? "server"
+               : gc.kind == GC_WORKSTATION ? "workstation"
+                                           : NULL);
+    if (gc.kind)
+        out_number(out, "gc_heaps", NULL, gc.heap_count);
+    else
+        out_null(out, "gc_heaps");
+    out_string(out, "clrlens_version", "clrlens Version", CLRLENS_VERSION);
+    return NULL;
+}
+
+const struct command eeversion_command = {
+    .name = "eeversion",
+    .spelling = "EEVersion",
+    .summary = "Show the runtime's version",
+    .description = "Shows the runtime's file version and commit, the GC's mode, and the .NET version.",
+    .examples = {"eeversion"},
+    .run = run_eeversion,
+};
+
+static struct error *put_target(struct target *target, struct writer *out)
+{
+    const struct target_info *info = target_about(target);
+    CLEANUP(vector_deinit) thread_list threads = {0};
+    TRY(target_threads(target, &threads));
+    out_begin_object(out, "target");
+    out_string(out, "kind", "Target", info->core_path ? "core" : "process");
+    out_string(out, "path", "File", info->core_path);
+    out_number(out, "pid", "Process Id", info->pid);
+    out_number(out, "threads", "Threads", threads.count);
+    if (threads.count) {
+        uint64_t pc = 0;
+        TRY(out_tolerate(out, target_register(target, threads.items[0], "pc", &pc)));
+        out_number(out, "current_thread", "Current Thread", threads.items[0]);
+        out_address_or_null(out, "pc", "Current PC", pc);
+    }
+    out_end(out);
+    if (!info->missing_bytes)
+        return NULL;
+    return out_tolerate(
+        out, error_new(ERROR_UNREADABLE,
+                       "the dump is truncated: %" PRIu64
+                       " bytes are missing. Check the disk space and 'ulimit -c' where it was made",
+                       info->missing_bytes));
+}
+
+static void put_runtime(struct runtime *runtime, struct writer *out)
+{
+    const struct runtime_image *image = &runtime->image;
+    out_begin_object(out, "runtime");
+    out_string(out, "version", ".NET Version", or_null(runtime->version));
+    out_string(out, "architecture", "Architecture", runtime->architecture);
+    out_string(out, "path", "Runtime", image->path);
+    out_address(out, "base", "Base", image->base);
+    out_string(out, "build_id", "Build Id", or_null(image->build_id.hex));
+    out_string(out, "file_used", "Gaps Filled From", fallback_file_used(runtime->files, image->base));
+    out_address(out, "descriptor", "Descriptor", image->descriptor);
+    out_number(out, "descriptor_format", "Descriptor Format",
+               (uint64_t)descriptor_format(runtime->descriptor));
+    out_string(out, "supplement", "Supplement", runtime->supplement ? runtime->supplement->name : NULL);
+    out_end(out);
+}
+
+static struct error *put_contracts(const struct descriptor *descriptor, struct writer *out)
+{
+    CLEANUP(text_deinit) struct text line = {0};
+    out_line(out, "Contracts:");
+    out_begin_array(out, "contracts");
+    vector_foreach (contract, descriptor_contracts(descriptor)) {
+        out_begin_object(out, NULL);
+        out_string(out, "name", NULL, contract->name);
+        out_string(out, "version", NULL, contract->version);
+        out_end(out);
+        if (line.length + strlen(contract->name) + sizeof contract->version > LINE_WIDTH) {
+            out_line(out, "%s", text_string(&line));
+            line.length = 0;
+        }
+        text_printf(&line, "  %s %s", contract->name, contract->version);
+    }
+    out_line(out, "%s", text_string(&line));
+    out_end(out);
+    const struct error *error = descriptor_sub_descriptor_error(descriptor);
+    return error ? out_tolerate(out, error_copy(error)) : text_error(&line);
+}
+
+static struct error *put_features(struct runtime *runtime, struct writer *out)
+{
+    static const struct column columns[] = {
+        {"name", "Feature", -20},
+        {"on", "On", -3},
+        {"supplement", "Supplement", -10},
+        {"reason", "Why Not", 0},
+        {0},
+    };
+    out_begin_table(out, "features", columns);
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+        const struct error *reason;
+        TRY(feature_status(runtime, feature, &reason));
+        out_begin_row(out);
+        out_string(out, "name", NULL, feature_name(feature));
+        out_bool(out, "on", NULL, !reason);
+        out_bool(out, "supplement", NULL, layout_uses_supplement(&runtime->layout, feature));
+        out_string(out, "reason", NULL, reason ? reason->message : NULL);
+        out_end(out);
+    }
+    out_end(out);
+    return NULL;
+}
+
+static struct error *run_clrinfo(struct invocation *call)
+{
+    struct runtime *runtime;
+    TRY(invocation_runtime(call, &runtime));
+    TRY(put_target(runtime->target, call->out));
+    put_runtime(runtime, call->out);
+    out_blank_line(call->out);
+    TRY(put_contracts(runtime->descriptor, call->out));
+    out_blank_line(call->out);
+    return put_features(runtime, call->out);
+}
+
+const struct command clrinfo_command = {
+    .name = "clrinfo",
+    .spelling = "ClrInfo",
+    .summary = "Show the target, its runtime, and which features work on it",
+    .description = "Shows the runtime's version, build id and contracts. For each feature of clrlens\n"
+                   "it says whether it is on, why not, and whether it rests on a supplement: layouts\n"
+                   "that clrlens brings along because the runtime does not publish them.",
+    .examples = {"clrinfo", "clrinfo --json"},
+    .run = run_clrinfo,
+};
+
+enum { OPTION_CLEAR };
+
+static struct error *run_setclrpath(struct invocation *call)
+{
+    if (call->option_values[OPTION_CLEAR])
+        session_clear_search_directories(call->session);
+    vector_foreach (path, &call->operands)
+        TRY(session_add_search_directory(call->session, *path));
+    out_begin_array(call->out, "directories");
+    vector_foreach (directory, &call->session->search)
+        out_string(call->out, NULL, "Searching", *directory);
+    out_end(call->out);
+    if (!call->session->search.count)
+        out_line(call->out, "Only the paths that a dump records are searched.");
+    return NULL;
+}
+
+const struct command setclrpath_command = {
+    .name = "setclrpath",
+    .spelling = "SetClrPath",
+    .operands = "[DIR...]",
+    .max_operands = ANY_NUMBER,
+    .summary = "Add folders in which to look for the files that a dump needs",
+    .description = "A dump often leaves out parts of libcoreclr.so and of assemblies. They are read\n"
+                   "from the path that the dump records, else from DIR/NAME or DIR/RECORDED-PATH,\n"
+                   "and only from the very same build. This is the CLI's --search.",
+    .options = {[OPTION_CLEAR] = {"clear", "forget the folders added so far"}},
+    .examples = {"setclrpath /srv/dumps/runtime", "setclrpath -clear"},
+    .run = run_setclrpath,
+};

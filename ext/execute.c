@@ -1,0 +1,117 @@
+#include "execute.h"
+
+#include "base/cleanup.h"
+#include "commands/command.h"
+#include "output/escape.h"
+#include "words.h"
+
+void outcome_deinit(struct outcome *outcome)
+{
+    text_deinit(&outcome->message);
+}
+
+void outcome_set_error(struct outcome *outcome, struct error *error)
+{
+    outcome->status = error->code == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILED;
+    outcome->was_interrupted = error->code == ERROR_INTERRUPTED;
+    escape_for_terminal(&outcome->message, error->message);
+    error_destroy(error);
+}
+
+static bool any_is_flag(const char *const *words, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (word_is_flag(words[i], name))
+            return true;
+    }
+    return false;
+}
+
+static const struct option *find_option(const struct command *command, const char *word)
+{
+    for (const struct option *option = command->options; option->name; option++) {
+        if (word_is_flag(word, option->name) || (option->alias && word_is_flag(word, option->alias)))
+            return option;
+    }
+    return NULL;
+}
+
+static struct error *usage_error(const struct command *command, const char *problem, const char *word)
+{
+    CLEANUP(text_deinit) struct text usage = {0};
+    command_usage(command, &usage);
+    return error_new(ERROR_USAGE, "%s%s. Usage: %s", problem, word, text_string(&usage));
+}
+
+static struct error *parse_arguments(const char *const *words, size_t count, struct invocation *call)
+{
+    const struct command *command = call->command;
+    for (size_t i = 0; i < count; i++) {
+        if (words[i][0] != '-' || !words[i][1]) {
+            if (call->operands.count == command->max_operands)
+                return usage_error(command, "unexpected argument ", words[i]);
+            TRY(vector_push(&call->operands, words[i]));
+        } else if (!word_is_flag(words[i], "json")) {
+            const struct option *option = find_option(command, words[i]);
+            if (!option)
+                return usage_error(command, "unknown option ", words[i]);
+            if (option->value_name && i + 1 == count)
+                return usage_error(command, "a value must follow ", words[i]);
+            call->option_values[option - command->options] = option->value_name ? words[++i] : "";
+        }
+    }
+    return call->operands.count < command->min_operands ? usage_error(command, "an argument is missing", "")
+                                                        : NULL;
+}
+
+static struct error *run(struct session *session, const struct command *command, const char *const *words,
+                         size_t count, struct writer *out)
+{
+    if (any_is_flag(words, count, "help") || any_is_flag(words, count, "h")) {
+        help_describe(command, out);
+        return NULL;
+    }
+    struct invocation call = {.command = command, .session = session, .out = out};
+    struct error *error = parse_arguments(words, count, &call);
+    if (!error)
+        error = command->run(&call);
+    vector_deinit(&call.operands);
+    return error;
+}
+
+// Consumes `error`, which the command line may have given already.
+static void execute(struct session *session, const char *const *words, size_t count, bool json,
+                    struct error *error, struct outcome *outcome)
+{
+    json |= any_is_flag(words, count, "json");
+    for (; count && word_is_flag(words[0], "json"); count--)
+        words++;
+    bool wants_help = !count || word_is_flag(words[0], "help") || word_is_flag(words[0], "h");
+    const struct command *command = command_find(wants_help ? "help" : words[0]);
+    struct writer out;
+    writer_init(&out, (struct sink){session->host.write, session->host.context}, json,
+                command ? command->name : NULL);
+    if (!error)
+        error = command ? run(session, command, count ? words + 1 : words, count ? count - 1 : 0, &out)
+                        : command_unknown_error(words[0]);
+    session_resume(session);
+
+    outcome->status = writer_is_complete(&out) ? STATUS_COMPLETE : STATUS_PARTIAL;
+    struct error *output_error = writer_finish(&out, error);
+    if (error || output_error)
+        outcome_set_error(outcome, error ? error : TAKE(output_error));
+    error_destroy(output_error);
+}
+
+void execute_words(struct session *session, const char *const *words, size_t count, bool json,
+                   struct outcome *outcome)
+{
+    execute(session, words, count, json, NULL, outcome);
+}
+
+void execute_line(struct session *session, const char *line, bool json, struct outcome *outcome)
+{
+    CLEANUP(words_deinit) struct words words = {0};
+    struct error *error = words_split(line, &words);
+    execute(session, words.all.items, words.all.count, json, error, outcome);
+}

@@ -1,0 +1,79 @@
+// The one way that commands give answers. The same calls make the text and the JSON form.
+//
+// A value has a JSON key and a text label, and is left out of a form where that is NULL. In text it
+// is a "Label: value" line; inside a table it fills the next column if that has its key.
+#pragma once
+
+#include "base/text.h"
+#include "base/vector.h"
+
+enum stream { STREAM_OUTPUT, STREAM_WARNINGS };
+
+struct sink {
+    struct error *(*write)(void *context, enum stream stream, const char *bytes, size_t size);
+    void *context;
+};
+
+// A table's columns end with a NULL key. A negative width aligns to the left.
+struct column {
+    const char *key;
+    const char *title;
+    int width;
+};
+
+enum { ADDRESS_WIDTH = 16, MAX_NESTING = 16 };
+
+struct writer {
+    bool json;
+    bool deferred; // keep everything until writer_finish, because the sink may block
+    struct sink sink;
+    struct text buffer;
+    char open[MAX_NESTING]; // what closes each open container
+    unsigned depth;
+    bool needs_comma;
+    const struct column *columns; // of the open table
+    const struct column *next_column;
+    unsigned table_depth;
+    VECTOR(char *) warnings;
+    size_t dropped_warnings;
+};
+
+// `command` is NULL when no command was recognised.
+void writer_init(struct writer *out, struct sink sink, bool json, const char *command);
+
+// Ends the answer, with `failure` if the command failed, and releases the writer. Fails only if the
+// sink does. In text the failure is the caller's to show.
+MUST_CHECK struct error *writer_finish(struct writer *out, const struct error *failure);
+
+bool writer_is_complete(const struct writer *out);
+
+// Consumes `error`, if any, and makes it a warning of a partial answer. A fatal error is returned.
+MUST_CHECK struct error *out_tolerate(struct writer *out, struct error *error);
+
+// Passes on what has gathered, if it is much. Call it between the items of a long answer.
+MUST_CHECK struct error *out_stream(struct writer *out);
+
+// `key` is NULL for an element of an array. Each of these is closed by out_end.
+void out_begin_object(struct writer *out, const char *key);
+void out_begin_array(struct writer *out, const char *key);
+void out_begin_table(struct writer *out, const char *key, const struct column *columns);
+void out_begin_row(struct writer *out);
+void out_end(struct writer *out);
+
+// A null has no line in text, and is "-" in a table. A NULL string is a null.
+void out_null(struct writer *out, const char *key);
+void out_string(struct writer *out, const char *key, const char *label, const char *value);
+void out_number(struct writer *out, const char *key, const char *label, uint64_t value);
+void out_bool(struct writer *out, const char *key, const char *label, bool value);
+void out_address(struct writer *out, const char *key, const char *label, uint64_t value);
+void out_address_or_null(struct writer *out, const char *key, const char *label, uint64_t value);
+
+// A number in JSON that text shows as 0x1f.
+void out_hex_number(struct writer *out, const char *key, const char *label, uint64_t value);
+
+// "0x06000001" in JSON, and as wide as an address in text, as in SOS.
+void out_token(struct writer *out, const char *key, const char *label, uint32_t token);
+
+// A line of the text form alone.
+PRINTF_LIKE(2) void out_line(struct writer *out, const char *format, ...);
+void out_blank_line(struct writer *out);

@@ -1,0 +1,10 @@
+// A host and a live target whose operations are the methods of a Python object: see gdb/clrlens-gdb.py.
+#pragma once
+
+#include <Python.h>
+
+#include "session.h"
+
+// Takes a reference to `adapter`. Returns NULL without memory.
+struct session *adapter_session_create(PyObject *adapter);
+void adapter_session_destroy(struct session *session);

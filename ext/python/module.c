@@ -1,0 +1,123 @@
+// The _clrlens module. gdb/_clrlens.pyi declares its interface.
+#include "python/adapter_host.h"
+
+#include "base/cleanup.h"
+#include "commands/command.h"
+#include "completion.h"
+#include "execute.h"
+
+static const char capsule_name[] = "clrlens.session";
+
+static PyObject *raise_error(struct error *error)
+{
+    PyErr_SetString(error->code == ERROR_NO_MEMORY ? PyExc_MemoryError : PyExc_RuntimeError, error->message);
+    error_destroy(error);
+    return NULL;
+}
+
+// Consumes `item`, which is NULL if making it raised.
+static bool append(PyObject *list, PyObject *item)
+{
+    bool appended = item && PyList_Append(list, item) == 0;
+    Py_DecRef(item);
+    return appended;
+}
+
+static PyObject *list_or_null(PyObject *list)
+{
+    if (!PyErr_Occurred())
+        return list;
+    Py_DecRef(list);
+    return NULL;
+}
+
+static void destroy_session(PyObject *capsule)
+{
+    adapter_session_destroy(PyCapsule_GetPointer(capsule, capsule_name));
+}
+
+static PyObject *create_session(PyObject *module, PyObject *adapter)
+{
+    (void)module;
+    struct session *session = adapter_session_create(adapter);
+    if (!session)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(session, capsule_name, destroy_session);
+    if (!capsule)
+        adapter_session_destroy(session);
+    return capsule;
+}
+
+static PyObject *execute(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *capsule;
+    const char *line;
+    struct session *session = PyArg_ParseTuple(arguments, "Os", &capsule, &line)
+                                  ? PyCapsule_GetPointer(capsule, capsule_name)
+                                  : NULL;
+    if (!session)
+        return NULL;
+    CLEANUP(outcome_deinit) struct outcome outcome = {0};
+    execute_line(session, line, false, &outcome);
+    if (!outcome.was_interrupted)
+        return PyUnicode_FromString(outcome_failed(&outcome) ? text_string(&outcome.message) : "");
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
+    return NULL;
+}
+
+static PyObject *complete(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *line;
+    if (!PyArg_ParseTuple(arguments, "s", &line))
+        return NULL;
+    CLEANUP(words_deinit) struct words candidates = {0};
+    struct error *error = complete_line(line, &candidates);
+    PyObject *list = error ? raise_error(error) : PyList_New(0);
+    vector_foreach (candidate, &candidates.all) {
+        if (!list || !append(list, PyUnicode_FromString(*candidate)))
+            break;
+    }
+    return list_or_null(list);
+}
+
+static bool append_spellings(PyObject *list, const struct command *command)
+{
+    CLEANUP(text_deinit) struct text help = {0};
+    struct error *error = help_text(command, &help);
+    if (error)
+        return raise_error(error) != NULL;
+    char spellings[MAX_SPELLINGS][MAX_NAME_SIZE];
+    size_t count = command_spellings(command, spellings);
+    for (size_t i = 0; i < count; i++) {
+        if (!append(list, Py_BuildValue("sss", spellings[i], command->name, text_string(&help))))
+            return false;
+    }
+    return true;
+}
+
+static PyObject *list_commands(PyObject *module, PyObject *unused)
+{
+    (void)module;
+    (void)unused;
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && commands[i] && append_spellings(list, commands[i]); i++) {
+    }
+    return list_or_null(list);
+}
+
+static PyMethodDef methods[] = {
+    {"create_session", create_session, METH_O, NULL},
+    {"execute", execute, METH_VARARGS, NULL},
+    {"complete", complete, METH_VARARGS, NULL},
+    {"commands", list_commands, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_clrlens", .m_methods = methods};
+
+__attribute__((visibility("default"))) PyObject *PyInit__clrlens(void)
+{
+    return PyModule_Create(&definition);
+}

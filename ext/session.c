@@ -1,0 +1,106 @@
+#include "session.h"
+
+#include "base/cleanup.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+struct session *session_create(const struct host *host)
+{
+    struct session *session = calloc(1, sizeof *session);
+    if (session)
+        session->host = *host;
+    return session;
+}
+
+static void close_target(struct session *session)
+{
+    runtime_destroy(TAKE(session->runtime));
+    target_destroy(TAKE(session->target));
+}
+
+void session_destroy(struct session *session)
+{
+    if (!session)
+        return;
+    close_target(session);
+    session_clear_search_directories(session);
+    text_deinit(&session->identity);
+    free(session);
+}
+
+struct error *session_open_target(struct session *session)
+{
+    const struct host *host = &session->host;
+    CLEANUP(text_deinit) struct text identity = {0};
+    if (host->identify_target)
+        TRY(host->identify_target(host->context, &identity));
+    TRY(text_error(&identity));
+    if (session->target && strcmp(text_string(&identity), text_string(&session->identity)) == 0)
+        return NULL;
+    close_target(session);
+    text_deinit(&session->identity);
+    session->identity = identity;
+    identity = (struct text){0};
+    TRY(host->open_target(host->context, &session->target));
+    target_set_interrupt_poll(session->target, host->interrupted, host->context);
+    return NULL;
+}
+
+struct error *session_target(struct session *session, struct target **target)
+{
+    if (!session->is_stopped) {
+        TRY(session_open_target(session));
+        uint64_t stop_id;
+        TRY(target_stop(session->target, &stop_id));
+        session->is_stopped = true;
+        if (stop_id != session->stop_id)
+            runtime_destroy(TAKE(session->runtime));
+        session->stop_id = stop_id;
+    }
+    *target = session->target;
+    return NULL;
+}
+
+struct error *session_runtime(struct session *session, struct runtime **runtime)
+{
+    struct target *target;
+    TRY(session_target(session, &target));
+    if (!session->runtime)
+        TRY(runtime_open(target, &session->search, &session->runtime));
+    *runtime = session->runtime;
+    return NULL;
+}
+
+void session_resume(struct session *session)
+{
+    if (session->is_stopped)
+        target_resume(session->target);
+    session->is_stopped = false;
+}
+
+struct error *session_add_search_directory(struct session *session, const char *path)
+{
+    CLEANUP(free_pointer) char *absolute = realpath(path, NULL);
+    struct stat status;
+    if (!absolute || stat(absolute, &status) != 0)
+        return error_new(ERROR_USAGE, "cannot search %s: %s. Name an existing folder", path, strerror(errno));
+    if (!S_ISDIR(status.st_mode))
+        return error_new(ERROR_USAGE, "cannot search %s: it is a file. Name the folder that holds it", path);
+    // The runtime remembers which files it could not find.
+    runtime_destroy(TAKE(session->runtime));
+    vector_foreach (known, &session->search) {
+        if (strcmp(*known, absolute) == 0)
+            return NULL;
+    }
+    TRY(vector_make_room(&session->search, sizeof absolute));
+    return vector_push(&session->search, TAKE(absolute));
+}
+
+void session_clear_search_directories(struct session *session)
+{
+    runtime_destroy(TAKE(session->runtime));
+    vector_foreach (directory, &session->search)
+        free(*directory);
+    vector_deinit(&session->search);
+}

@@ -1,0 +1,31 @@
+// What lasts from one command to the next in a front end: the target, the runtime and the settings.
+#pragma once
+
+#include "contracts/runtime.h"
+#include "host.h"
+
+struct session {
+    struct host host;
+    directory_list search;
+    struct text identity;
+    struct target *target;
+    struct runtime *runtime;
+    uint64_t stop_id; // of the stop that `runtime` belongs to
+    bool is_stopped;  // during a command, once it has asked for the target
+};
+
+// Returns NULL without memory.
+struct session *session_create(const struct host *host);
+void session_destroy(struct session *session);
+
+// Opens the host's target if it is not open yet, without stopping it.
+MUST_CHECK struct error *session_open_target(struct session *session);
+
+// These stop the target until session_resume. The results are valid until then.
+MUST_CHECK struct error *session_target(struct session *session, struct target **target);
+MUST_CHECK struct error *session_runtime(struct session *session, struct runtime **runtime);
+void session_resume(struct session *session);
+
+// Fails with ERROR_USAGE if `path` is not a directory.
+MUST_CHECK struct error *session_add_search_directory(struct session *session, const char *path);
+void session_clear_search_directories(struct session *session);

@@ -1,0 +1,20 @@
+# Only the headers are used: the module takes Python's functions from whichever gdb loads it.
+pkg_check_modules(PYTHON QUIET python3>=3.8)
+if(NOT PYTHON_FOUND)
+  message(WARNING "Python's headers were not found, so the gdb extension is left out (Debian: python3-dev)")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS ../ext/python/*.c)
+add_library(clrlens_python MODULE ${sources})
+set_target_properties(clrlens_python PROPERTIES OUTPUT_NAME _clrlens PREFIX "" SUFFIX .abi3.so)
+target_compile_definitions(clrlens_python PRIVATE Py_LIMITED_API=0x03080000 PY_SSIZE_T_CLEAN)
+target_include_directories(clrlens_python SYSTEM PRIVATE ${PYTHON_INCLUDE_DIRS})
+target_link_libraries(clrlens_python PRIVATE clrlens_ext)
+
+set(scripts clrlens-gdb.py clrlens_gdb.py)
+foreach(script IN LISTS scripts)
+  configure_file(${script} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${script} COPYONLY)
+endforeach()
+install(TARGETS clrlens_python DESTINATION ${EXTENSION_DIRECTORY})
+install(FILES ${scripts} DESTINATION ${EXTENSION_DIRECTORY})

@@ -1,0 +1,75 @@
+// Registers the commands with lldb.
+#include "lldb_host.h"
+
+#include <lldb/API/SBCommandInterpreter.h>
+
+#include <memory>
+#include <utility>
+
+extern "C" {
+#include "commands/command.h"
+}
+
+namespace
+{
+
+class Command : public lldb::SBCommandPluginInterface
+{
+  public:
+    Command(std::shared_ptr<LldbHost> shared_host, const char *command_name)
+        : host(std::move(shared_host)), name(command_name)
+    {
+    }
+
+    bool DoExecute(lldb::SBDebugger debugger, char **arguments, lldb::SBCommandReturnObject &result) override
+    {
+        std::vector<const char *> words = {name};
+        for (; arguments && *arguments; arguments++)
+            words.push_back(*arguments);
+        return host->execute(debugger, words, result);
+    }
+
+  private:
+    std::shared_ptr<LldbHost> host;
+    const char *name;
+};
+
+// lldb owns the Command objects.
+void add_command(lldb::SBCommandInterpreter &interpreter, lldb::SBCommand &parent,
+                 const std::shared_ptr<LldbHost> &host, const command *entry)
+{
+    text help = {};
+    error_destroy(help_text(entry, &help));
+    std::string other_spelling = std::string("The same as 'clr ") + entry->name + "'.";
+    char spellings[MAX_SPELLINGS][MAX_NAME_SIZE];
+    size_t count = command_spellings(entry, spellings);
+    for (size_t i = 0; i < count; i++) {
+        const char *summary = i ? other_spelling.c_str() : entry->summary;
+        const char *details = i ? "" : text_string(&help);
+        parent.AddCommand(spellings[i], new Command(host, entry->name), summary).SetHelpLong(details);
+        if (!interpreter.CommandExists(spellings[i]) && !interpreter.AliasExists(spellings[i]))
+            interpreter.AddCommand(spellings[i], new Command(host, entry->name), summary)
+                .SetHelpLong(details);
+    }
+    text_deinit(&help);
+}
+
+} // namespace
+
+namespace lldb
+{
+
+// lldb looks this function up by its signature.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+__attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger)
+{
+    auto host = std::make_shared<LldbHost>();
+    SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
+    SBCommand parent = interpreter.AddMultiwordCommand(
+        "clr", "Inspect a .NET process or core dump. 'clr help' lists the commands.");
+    for (size_t i = 0; commands[i]; i++)
+        add_command(interpreter, parent, host, commands[i]);
+    return true;
+}
+
+} // namespace lldb
