@@ -95,7 +95,7 @@ public static class Program
     /// <summary>Starts a thread whose program counter stays inside Spin, and returns its OS id.</summary>
     static string StartSpinner()
     {
-        new Thread(() => Spin(gettid())) { IsBackground = true }.Start();
+        new Thread(() => Spin(gettid())) { IsBackground = true, Name = "spinner" }.Start();
         while (_spinner == 0)
             Thread.Yield();
         return _spinner.ToString();

@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Settings and steps that the scripts share. Source it.
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+root=$PWD
+deps=$root/.deps
+
+# tests/harness/paths.py finds these by their folders.
+supported_runtimes=(10.0.0 10.0.15 11.0.0)
+# shellcheck disable=SC2034
+all_runtimes=("${supported_runtimes[@]}" 8.0.34 9.0.23)
+
+# Debian's, which sees Debian's pytest and mypy.
+# shellcheck disable=SC2034
+python=/usr/bin/python3
+
+export PATH=$PATH:$deps/dotnet-sdk/bin:$deps/ruff/bin
+export DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+
+step() { printf '== %s\n' "$*" >&2; }
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { printf '%s\n' "$output" >&2; return 1; }
+}
+
+# build FOLDER [CMAKE OPTIONS]
+build() {
+    step "building in $1"
+    quietly cmake -S . -B "$@"
+    quietly cmake --build "$1" --parallel "$(nproc)"
+}
+
+# dotnet_build PROJECT OUTPUT [CONFIGURATION]
+dotnet_build() {
+    quietly dotnet build "$1" --configuration "${3:-Release}" --output "$2" \
+        --artifacts-path "$root/build/dotnet-artifacts" --disable-build-servers
+}
+
+build_zoo() {
+    step "building the sample app"
+    dotnet_build tests/debuggees/Plugin build/debuggees/zoo
+    dotnet_build tests/debuggees/Zoo build/debuggees/zoo
+}
+
+build_debuggees() {
+    build_zoo
+    dotnet_build tests/debuggees/Plugin build/debuggees/debug Debug
+    dotnet_build tests/debuggees/Idle build/debuggees/idle
+    local version
+    for version in "${supported_runtimes[@]}"; do
+        mkdir -p "build/debuggees/precompiled-$version"
+        quietly "$deps/crossgen2/$version/crossgen2" build/debuggees/zoo/Plugin.dll -O --hot-cold-splitting --map \
+            -o "build/debuggees/precompiled-$version/Plugin.dll" \
+            -r "$deps/runtimes/$version/shared/Microsoft.NETCore.App/$version/*.dll"
+    done
+}

@@ -1,0 +1,2 @@
+Console.WriteLine($$"""{"pid": {{Environment.ProcessId}}, "version": "{{Environment.Version}}"}""");
+Console.ReadLine();
