@@ -54,8 +54,10 @@ TEST_EACH(absent_memory_is_an_error_and_never_zeros, MODEL_COUNT)
     CLEANUP(target_cleanup) struct target *target = open_core(all_models[_i], 0);
     const uint64_t half_end = CORE_HALF + CORE_SEGMENT_SIZE / 2;
     assert_stored(target, half_end - 8, 8);
-    const uint64_t absent[] = {0,        CORE_FIRST - 1, CORE_OMITTED - 7, CORE_OMITTED, half_end - 7,
-                               half_end, 0x30000,        UINT64_MAX - 3};
+    const uint64_t absent[] = {
+        0,        CORE_FIRST - 1, CORE_OMITTED - 7, CORE_OMITTED,   CORE_OMITTED + 8, half_end - 7,
+        half_end, half_end + 8,   0x30000,          UINT64_MAX - 3,
+    };
     for (size_t i = 0; i < COUNT_OF(absent); i++) {
         uint64_t value;
         assert_fails(target_read(target, absent[i], &value, sizeof value), ERROR_UNREADABLE, "0x");

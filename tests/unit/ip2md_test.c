@@ -75,6 +75,26 @@ TEST(interpreted_code_is_read_through_its_own_header)
     assert_null_at(answer_item(answer, "results", 0, 1), "method");
 }
 
+TEST(an_address_in_a_handler_gives_its_funclet)
+{
+    struct fake_heap heap = start_with_heap();
+    uint64_t start = fake_body_add(&heap, 0x40, 0x100, fake_method_add(fake_module_add(), 1));
+    uint64_t header = memory_read_uint(start - 8, 8);
+    static const uint32_t begins[] = {0x40, 0xc0, 0x100}; // from the heap's base
+    put_uint(header, "RealCodeHeader.NumUnwindInfos", COUNT_OF(begins), 4);
+    uint64_t function = header + offset_of("RealCodeHeader.UnwindInfos");
+    for (size_t i = 0; i < COUNT_OF(begins); i++, function += offset_of("RuntimeFunction.!"))
+        put_uint(function, "RuntimeFunction.BeginAddress", begins[i], 4);
+
+    const json_t *result = look_up_completely(start + 0x7f);
+    ck_assert_uint_eq(address_at(result, "start"), start);
+    ck_assert_ptr_null(json_object_get(result, "funclet_start"));
+    ck_assert_uint_eq(address_at(look_up_completely(start + 0x80), "funclet_start"), start + 0x80);
+    result = look_up_completely(start + 0xff);
+    ck_assert_uint_eq(address_at(result, "start"), start);
+    ck_assert_uint_eq(address_at(result, "funclet_start"), start + 0xc0);
+}
+
 TEST(a_stub_block_is_known_by_the_published_number)
 {
     struct fake_heap heap = start_with_heap();
