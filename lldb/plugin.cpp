@@ -2,6 +2,7 @@
 #include "lldb_host.h"
 
 #include <lldb/API/SBCommandInterpreter.h>
+#include <lldb/API/SBError.h>
 
 #include <memory>
 #include <utility>
@@ -23,7 +24,9 @@ class Command : public lldb::SBCommandPluginInterface
 
     bool DoExecute(lldb::SBDebugger debugger, char **arguments, lldb::SBCommandReturnObject &result) override
     {
-        std::vector<const char *> words = {name};
+        std::vector<const char *> words;
+        if (name)
+            words.push_back(name);
         for (; arguments && *arguments; arguments++)
             words.push_back(*arguments);
         return host->execute(debugger, words, result);
@@ -31,12 +34,12 @@ class Command : public lldb::SBCommandPluginInterface
 
   private:
     std::shared_ptr<LldbHost> host;
-    const char *name;
+    const char *name; // null for clr, whose first argument names the command
 };
 
 // lldb owns the Command objects.
-void add_command(lldb::SBCommandInterpreter &interpreter, lldb::SBCommand &parent,
-                 const std::shared_ptr<LldbHost> &host, const command *entry)
+void add_command(lldb::SBCommandInterpreter &interpreter, const std::shared_ptr<LldbHost> &host,
+                 const command *entry)
 {
     text help = {};
     error_destroy(help_text(entry, &help));
@@ -46,12 +49,22 @@ void add_command(lldb::SBCommandInterpreter &interpreter, lldb::SBCommand &paren
     for (size_t i = 0; i < count; i++) {
         const char *summary = i ? other_spelling.c_str() : entry->summary;
         const char *details = i ? "" : text_string(&help);
-        parent.AddCommand(spellings[i], new Command(host, entry->name), summary).SetHelpLong(details);
         if (!interpreter.CommandExists(spellings[i]) && !interpreter.AliasExists(spellings[i]))
             interpreter.AddCommand(spellings[i], new Command(host, entry->name), summary)
                 .SetHelpLong(details);
     }
     text_deinit(&help);
+}
+
+// lldb 21 often deadlocks while it loads a .NET dump's modules in parallel. `clrlens lldb` cannot put
+// the setting on the command line, where older versions would stop at it.
+void apply_launch_settings(lldb::SBDebugger &debugger)
+{
+    static const char variable[] = "CLRLENS_LAUNCHED_LLDB";
+    if (!getenv(variable))
+        return;
+    unsetenv(variable);
+    lldb::SBDebugger::SetInternalVariable("target.parallel-module-load", "false", debugger.GetInstanceName());
 }
 
 } // namespace
@@ -63,12 +76,14 @@ namespace lldb
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 __attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger)
 {
+    apply_launch_settings(debugger);
     auto host = std::make_shared<LldbHost>();
     SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
-    SBCommand parent = interpreter.AddMultiwordCommand(
-        "clr", "Inspect a .NET process or core dump. 'clr help' lists the commands.");
+    // Not a multiword command: those match one letter case only, and make lldb 14's `help` crash.
+    interpreter.AddCommand("clr", new Command(host, nullptr),
+                           "Inspect a .NET process or core dump. 'clr help' lists the commands.");
     for (size_t i = 0; commands[i]; i++)
-        add_command(interpreter, parent, host, commands[i]);
+        add_command(interpreter, host, commands[i]);
     return true;
 }
 

@@ -95,7 +95,11 @@ static struct error *print_handle(struct printer *printer, uint64_t handle, unsi
         TRY(print_handle(printer, type.inner, depth + 1));
         print_suffix(printer, type.element, type.rank);
     } else if (type.element == ELEMENT_TYPE_VARIABLE || type.element == ELEMENT_METHOD_VARIABLE) {
-        TRY(type_name_append(printer->runtime, handle, printer->text));
+        const struct metadata *metadata;
+        struct generic_parameter_row row;
+        TRY(module_metadata(printer->runtime, type.module, &metadata));
+        TRY(metadata_generic_parameter(metadata, type.token, &row));
+        text_printf(printer->text, "%s%u", type.element == ELEMENT_TYPE_VARIABLE ? "!" : "!!", row.position);
     } else if (type.element == ELEMENT_FUNCTION_POINTER) {
         TRY(print_handles(printer, type.arguments, 0, 1, "", depth));
         text_append(printer->text, " (");

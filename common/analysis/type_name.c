@@ -142,10 +142,10 @@ static struct error *append_type(struct runtime *runtime, uint64_t handle, struc
         TRY(append_function_pointer(runtime, type.arguments, name, depth));
     } else if (is_variable(&type)) {
         const struct metadata *metadata;
-        const char *variable;
+        struct generic_parameter_row variable;
         TRY(module_metadata(runtime, type.module, &metadata));
         TRY(metadata_generic_parameter(metadata, type.token, &variable));
-        append_escaped(name, variable);
+        append_escaped(name, variable.name);
     } else {
         TRY(type_def_name_append(runtime, type.module, type.token, name));
         if (!type.is_generic_definition)

@@ -85,6 +85,15 @@ static uint64_t find_funclet(struct reader *in, const struct code_block *block)
     return 0;
 }
 
+// Stubs have no recorded size, so theirs includes the padding before the next block's header.
+static uint64_t end_of_block(struct reader *in, const struct nibble_map *map, const struct code_block *block)
+{
+    if (block->kind == BLOCK_METHOD)
+        return block->start + block->size;
+    uint64_t next = nibble_map_next(in, map, block->start + 1);
+    return next ? next - pointer_size(in) : map->end;
+}
+
 static struct error *find_in_heap(struct runtime *runtime, uint64_t address, struct code_block *block)
 {
     READER(in, runtime);
@@ -94,12 +103,12 @@ static struct error *find_in_heap(struct runtime *runtime, uint64_t address, str
     if (!start || in.error)
         return reader_finish(&in);
     TRY(code_block_at(runtime, &section, start, block));
-    if (block->kind != BLOCK_METHOD)
-        return NULL;
-    if (address - start >= block->size) {
+    if (address >= end_of_block(&in, &map, block)) {
         *block = (struct code_block){.kind = BLOCK_GAP, .section = section};
-        return NULL;
+        return reader_finish(&in);
     }
+    if (block->kind != BLOCK_METHOD)
+        return reader_finish(&in);
     block->offset = (uint32_t)(address - start);
     if (section.kind == SECTION_CODE_HEAP)
         block->funclet_start = find_funclet(&in, block);

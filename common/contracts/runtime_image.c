@@ -13,10 +13,18 @@ static const char version_marker[] = "@(#)Version ";
 
 enum { SCAN_STEP = 4096, VERSION_SIZE = 96, MAX_SCANNED = 4 << 20 };
 
-// "10.0.1526.53008 @Commit: 8e0f...", where 1526 is the patch and the year.
-static void parse_version(const char *text, struct runtime_image *image)
+// Looks for "@(#)Version 10.0.1526.53008 @Commit: 8e0f...", where 1526 is the patch and the year.
+// A match must begin in the first `searched` bytes.
+static void parse_version(struct span bytes, size_t searched, struct runtime_image *image)
 {
-    if (sscanf(text, "%31[0-9.] @Commit: %47[0-9a-f]", image->file_version, image->commit) < 1)
+    size_t marker_size = strlen(version_marker);
+    const uint8_t *found =
+        memmem(bytes.data, MIN(bytes.size, searched + marker_size), version_marker, marker_size);
+    if (!found)
+        return;
+    char text[VERSION_SIZE] = {0};
+    memcpy(text, found, MIN(sizeof text - 1, (size_t)(bytes.data + bytes.size - found)));
+    if (sscanf(text + marker_size, "%31[0-9.] @Commit: %47[0-9a-f]", image->file_version, image->commit) < 1)
         return;
     char *rest;
     image->major = (unsigned)strtoul(image->file_version, &rest, 10);
@@ -24,30 +32,33 @@ static void parse_version(const char *text, struct runtime_image *image)
     image->patch = *rest ? (unsigned)strtoul(rest + 1, &rest, 10) / 100 : 0;
 }
 
-// Searches the initialised data. Without `files`, pages that the target lacks are passed over.
-static struct error *scan_for_version(struct target *target, struct file_fallback *files,
-                                      const struct elf_module *module, struct runtime_image *image)
+// Searches the initialised data: the pages that the target has, then the file.
+static struct error *find_version(struct target *target, struct file_fallback *files,
+                                  const struct elf_module *module, struct runtime_image *image)
 {
     // The last writable segment: the ones before it hold only relocated tables.
-    const GElf_Phdr *data = NULL;
+    GElf_Phdr data = {0};
     vector_foreach (segment, &module->headers.segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W))
-            data = segment;
+            data = *segment;
     }
-    uint64_t size = data ? MIN(data->p_filesz, MAX_SCANNED) : 0;
+    uint64_t size = MIN(data.p_filesz, MAX_SCANNED);
     for (uint64_t offset = 0; offset < size && !image->major; offset += SCAN_STEP) {
-        char chunk[SCAN_STEP + VERSION_SIZE + 1] = {0};
-        size_t length = (size_t)MIN(size - offset, sizeof chunk - 1);
-        uint64_t address = module->bias + data->p_vaddr + offset;
-        struct error *error = files ? fallback_read(files, address, chunk, length)
-                                    : target_read(target, address, chunk, length);
-        const char *found =
-            error ? NULL
-                  : memmem(chunk, SCAN_STEP + strlen(version_marker), version_marker, strlen(version_marker));
-        if (found)
-            parse_version(found + strlen(version_marker), image);
+        uint8_t chunk[SCAN_STEP + VERSION_SIZE];
+        size_t length = (size_t)MIN(size - offset, sizeof chunk);
+        struct error *error = target_read(target, module->bias + data.p_vaddr + offset, chunk, length);
+        if (!error)
+            parse_version((struct span){chunk, length}, SCAN_STEP, image);
         TRY(error_unless_fatal(error));
     }
+    struct found_file file = {0};
+    if (!image->major)
+        TRY(error_unless_fatal(fallback_find_file(files, image->base, &file)));
+    struct cursor in = {.bytes = file.contents};
+    cursor_seek(&in, data.p_offset);
+    struct span stored = cursor_bytes(&in, size);
+    if (stored.data)
+        parse_version(stored, stored.size, image);
     return NULL;
 }
 
@@ -65,8 +76,7 @@ static struct error *inspect(struct target *target, struct file_fallback *files,
     struct error *error = elf_find_export(files, &module, descriptor_symbol, &image->descriptor);
     if (!is_runtime_library && !image->descriptor)
         return TAKE(error);
-    TRY(scan_for_version(target, NULL, &module, image));
-    TRY(scan_for_version(target, files, &module, image));
+    TRY(find_version(target, files, &module, image));
     if (image->major && image->major < OLDEST_SUPPORTED_MAJOR) {
         return error_new(
             ERROR_UNSUPPORTED,

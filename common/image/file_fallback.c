@@ -211,12 +211,14 @@ struct error *fallback_view(struct file_fallback *files, uint64_t address, size_
     return fallback_read(files, address, copy, size);
 }
 
-struct error *fallback_find_file(struct file_fallback *files, uint64_t address, const char **path)
+struct error *fallback_find_file(struct file_fallback *files, uint64_t address, struct found_file *file)
 {
+    *file = (struct found_file){0};
     const struct mapping *mapping;
     struct source *source;
     TRY(find_source(files, address, true, &mapping, &source));
-    *path = source ? source->path : NULL;
+    if (source)
+        *file = (struct found_file){source->path, source->file};
     return source && source->error ? error_copy(source->error) : NULL;
 }
 

@@ -22,8 +22,14 @@ MUST_CHECK struct error *fallback_read(struct file_fallback *files, uint64_t add
 MUST_CHECK struct error *fallback_view(struct file_fallback *files, uint64_t address, size_t size,
                                        struct span *view);
 
-// The file of the image that a dump had mapped at `address`; NULL if it had none there.
-MUST_CHECK struct error *fallback_find_file(struct file_fallback *files, uint64_t address, const char **path);
+struct found_file {
+    const char *path; // NULL if this is no dump, or no file was mapped there
+    struct span contents;
+};
+
+// The file of the image that a dump had mapped at `address`. It lasts as long as `files`.
+MUST_CHECK struct error *fallback_find_file(struct file_fallback *files, uint64_t address,
+                                            struct found_file *file);
 
 // The file that has stood in for the image mapped at `address`, or NULL if none has.
 const char *fallback_file_used(struct file_fallback *files, uint64_t address);

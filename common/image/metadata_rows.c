@@ -3,7 +3,7 @@
 enum { TYPE_FLAGS = 0, TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_METHODS = 5 };
 enum { METHOD_IMPL_FLAGS = 1, METHOD_NAME = 3, METHOD_SIGNATURE = 4 };
 enum { NESTED_INNER = 0, NESTED_OUTER = 1 };
-enum { GENERIC_PARAM_NAME = 3, ASSEMBLY_NAME = 7, POINTER_TARGET = 0 };
+enum { GENERIC_PARAM_POSITION = 0, GENERIC_PARAM_NAME = 3, ASSEMBLY_NAME = 7, POINTER_TARGET = 0 };
 enum { VISIBILITY_MASK = 0x7, FIRST_NESTED_VISIBILITY = 2, IMPL_NO_OPTIMIZATION = 0x40 };
 
 static struct error *expect_table(uint32_t token, enum metadata_table table)
@@ -80,10 +80,12 @@ struct error *metadata_method(const struct metadata *metadata, uint32_t token, s
     return metadata_blob(metadata, token, METHOD_SIGNATURE, &method->signature);
 }
 
-struct error *metadata_generic_parameter(const struct metadata *metadata, uint32_t token, const char **name)
+struct error *metadata_generic_parameter(const struct metadata *metadata, uint32_t token,
+                                         struct generic_parameter_row *parameter)
 {
     TRY(expect_table(token, TABLE_GENERIC_PARAM));
-    return metadata_string(metadata, token, GENERIC_PARAM_NAME, name);
+    TRY(metadata_cell(metadata, token, GENERIC_PARAM_POSITION, &parameter->position));
+    return metadata_string(metadata, token, GENERIC_PARAM_NAME, &parameter->name);
 }
 
 struct error *metadata_assembly_name(const struct metadata *metadata, const char **name)

@@ -15,6 +15,11 @@ struct method_row {
     bool no_optimization;
 };
 
+struct generic_parameter_row {
+    const char *name;
+    uint32_t position;
+};
+
 typedef VECTOR(uint32_t) token_list;
 
 // `token` is a TypeDef or a TypeRef.
@@ -30,5 +35,5 @@ MUST_CHECK struct error *metadata_type_methods(const struct metadata *metadata, 
 MUST_CHECK struct error *metadata_method(const struct metadata *metadata, uint32_t token,
                                          struct method_row *method);
 MUST_CHECK struct error *metadata_generic_parameter(const struct metadata *metadata, uint32_t token,
-                                                    const char **name);
+                                                    struct generic_parameter_row *parameter);
 MUST_CHECK struct error *metadata_assembly_name(const struct metadata *metadata, const char **name);

@@ -16,6 +16,7 @@ struct target {
     unsigned reads_since_poll;
     uint64_t stop_id;
     bool stopped;
+    bool interrupted; // lasts until the command ends, since hosts report Ctrl-C only once
     bool has_mappings;
     struct mapping_list mappings;
     struct page_cache cache;
@@ -79,6 +80,7 @@ void target_resume(struct target *target)
     if (target_is_held_by_us(target))
         target->ops->resume(target->context);
     target->stopped = false;
+    target->interrupted = false;
 }
 
 bool target_is_held_by_us(const struct target *target)
@@ -89,10 +91,11 @@ bool target_is_held_by_us(const struct target *target)
 static struct error *poll_interrupt(struct target *target, unsigned cost)
 {
     target->reads_since_poll += cost;
-    if (target->reads_since_poll < READS_PER_POLL)
-        return NULL;
-    target->reads_since_poll = 0;
-    return target->poll && target->poll(target->poll_context) ? error_interrupted() : NULL;
+    if (target->reads_since_poll >= READS_PER_POLL) {
+        target->reads_since_poll = 0;
+        target->interrupted |= target->poll && target->poll(target->poll_context);
+    }
+    return target->interrupted ? error_interrupted() : NULL;
 }
 
 struct error *target_read(struct target *target, uint64_t address, void *buffer, size_t size)

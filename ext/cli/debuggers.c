@@ -66,10 +66,10 @@ static struct error *add_executable(struct session *session, struct words *argum
     struct file_fallback *files = file_fallback_create(target, &session->search);
     if (!files)
         return error_no_memory();
-    const char *path = NULL;
-    struct error *error = program ? fallback_find_file(files, program->start, &path) : NULL;
-    if (path)
-        error = add(arguments, "%s%s", path[0] == '/' ? "" : "./", path);
+    struct found_file file = {0};
+    struct error *error = program ? fallback_find_file(files, program->start, &file) : NULL;
+    if (file.path)
+        error = add(arguments, "%s%s", file.path[0] == '/' ? "" : "./", file.path);
     else if (program && error && !error_is_fatal(error))
         fprintf(stderr, "clrlens: the dump's executable was not found, so native frames will lack names\n");
     file_fallback_destroy(files);
@@ -88,12 +88,13 @@ static struct error *add_setup(const char *debugger, const struct session *sessi
         TRY(add(arguments, "%s", before_target));
         TRY(add(arguments, "clr setclrpath %c%s%c", quote, *directory, quote));
     }
+    if (!is_gdb(debugger)) {
+        // See lldb/plugin.cpp.
+        return setenv("CLRLENS_LAUNCHED_LLDB", "1", 1) == 0 ? NULL : error_no_memory();
+    }
+    // The runtime stops its own threads with this signal.
     TRY(add(arguments, "%s", before_target));
-    // The runtime stops its threads with SIG34. lldb 21 can deadlock while it loads modules in parallel;
-    // -e lets older ones, which lack the setting, go on.
-    return add(arguments, "%s",
-               is_gdb(debugger) ? "handle SIG34 nostop noprint pass"
-                                : "settings set -e target.parallel-module-load false");
+    return add(arguments, "handle SIG34 nostop noprint pass");
 }
 
 struct error *debugger_launch(const char *debugger, struct session *session,

@@ -69,6 +69,14 @@ struct error *address_parse(struct session *session, const char *word, uint64_t 
                      error->message);
 }
 
+static struct error *malformed(size_t line, const char *text)
+{
+    return error_new(
+        ERROR_USAGE,
+        "line %zu of the input has '%s', which is not a 64-bit hexadecimal address. Give only addresses",
+        line, text);
+}
+
 static struct error *add_word(struct text *word, size_t line, address_list *addresses)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -81,10 +89,7 @@ static struct error *add_word(struct text *word, size_t line, address_list *addr
         return text_error(word);
     if (parse_hex(text, &address) == HEX_PARSED)
         return vector_push(addresses, address);
-    return error_new(
-        ERROR_USAGE,
-        "line %zu of the input has '%s', which is not a 64-bit hexadecimal address. Give only addresses",
-        line, text);
+    return malformed(line, text);
 }
 
 static struct error *read_words(struct session *session, address_list *addresses)
@@ -103,11 +108,13 @@ static struct error *read_words(struct session *session, address_list *addresses
             return error_new(
                 ERROR_USAGE,
                 "line %zu of the input has a zero byte, as UTF-16 has. Save it as ASCII or UTF-8", line);
-        } else if (next == EOF || next == ',' || isspace(next) || word.length == MAX_WORD_SIZE) {
+        } else if (next == EOF || next == ',' || isspace(next)) {
             TRY(add_word(&word, line, addresses));
             if (next == EOF)
                 return NULL;
             line += next == '\n';
+        } else if (word.length == MAX_WORD_SIZE) {
+            return malformed(line, text_string(&word));
         } else {
             text_append_char(&word, (char)next);
         }

@@ -59,6 +59,13 @@ public class Cage<T>
 
 public class Aviary : Cage<Bird>;
 
+public static class NeverLoaded
+{
+    public static int Overloaded(int value) => value;
+
+    public static int Overloaded(string value) => value.Length;
+}
+
 public static class Outer
 {
     public static class Middle

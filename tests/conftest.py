@@ -1,0 +1,93 @@
+import shutil
+
+import pytest
+from harness import front_ends, paths
+from harness.debuggee import Debuggee
+
+
+def pytest_addoption(parser):
+    parser.addoption("--debuggers", help="the folder with gdb and lldb (default: PATH)")
+    parser.addoption("--cli", default=paths.INSTALLED_CLI, help="the clrlens program to test")
+
+
+@pytest.fixture(scope="session")
+def cli(request):
+    return front_ends.Cli(request.config.getoption("--cli"))
+
+
+@pytest.fixture(scope="session")
+def gdb(request):
+    return front_ends.Gdb(request.config.getoption("--debuggers"))
+
+
+@pytest.fixture(scope="session")
+def lldb(request):
+    return front_ends.Lldb(request.config.getoption("--debuggers"))
+
+
+@pytest.fixture(params=["cli", "gdb", "lldb"])
+def front_end(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["gdb", "lldb"])
+def debugger(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A scratch folder that is removed even after a failure, since dumps are large."""
+    yield tmp_path
+    shutil.rmtree(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def zoos(tmp_path_factory):
+    """Gives a runtime's shared Zoo: idle, with a heap dump and a full dump. Tests must not change it."""
+    started = {}
+
+    def get(version):
+        if version not in started:
+            zoo = started[version] = Debuggee(version, tmp_path_factory.mktemp("zoo"))
+            zoo.settle()
+            zoo.targets = {"live": zoo.pid, "heap": zoo.dump("heap"), "full": zoo.dump("full")}
+        return started[version]
+
+    yield get
+    for zoo in started.values():
+        zoo.close()
+        shutil.rmtree(zoo.folder)
+
+
+@pytest.fixture(params=paths.RUNTIMES)
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def zoo(zoos, version):
+    return zoos(version)
+
+
+@pytest.fixture
+def zoo10(zoos):
+    return zoos(paths.NET10)
+
+
+@pytest.fixture
+def zoo11(zoos):
+    return zoos(paths.NET11)
+
+
+@pytest.fixture(params=["live", "heap"])
+def target(request, zoo):
+    """The shared Zoo itself, or the kind of dump that a crash leaves by default."""
+    return zoo.targets[request.param]
+
+
+@pytest.fixture
+def own_zoo(folder):
+    """A Zoo that the test may change."""
+    with Debuggee(paths.NET10, folder) as zoo:
+        yield zoo

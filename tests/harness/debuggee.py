@@ -1,0 +1,90 @@
+"""Starts a .NET debuggee and talks to it."""
+
+import json
+import select
+import subprocess
+from pathlib import Path
+
+from harness import paths
+
+TIMEOUT = 120
+
+
+def zoo_environment(version, folder, **settings):
+    return (
+        paths.clean_environment(
+            DOTNET_PerfMapEnabled="1",
+            DOTNET_PerfMapJitDumpPath=str(folder),
+            TMPDIR=str(folder),
+            ZOO_PRECOMPILED_PLUGIN=str(paths.precompiled_plugin(version)),
+            ZOO_DEBUG_PLUGIN=str(paths.existing(paths.DEBUGGEES / "debug/Plugin.dll")),
+        )
+        | settings
+    )
+
+
+class Debuggee:
+    """A running process that has printed its report. Use it in a `with` block."""
+
+    def __init__(self, version, folder, app=paths.ZOO, root=None, **settings):
+        self.version = version
+        self.folder = Path(folder)
+        self.root = root or paths.runtime_root(version)
+        is_zoo = app.name == paths.ZOO.name
+        environment = (
+            zoo_environment(version, folder, **settings) if is_zoo else paths.clean_environment(TMPDIR=str(folder))
+        )
+        self.process = subprocess.Popen(
+            [self.root / "dotnet", paths.existing(app)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env=environment,
+            cwd=folder,
+        )
+        self.pid = self.process.pid
+        try:
+            self.report = json.loads(self.read_line())
+            assert self.report["version"] == version
+        except BaseException:
+            self.close()
+            raise
+
+    def read_line(self):
+        assert select.select([self.process.stdout], [], [], TIMEOUT)[0], "the debuggee does not answer"
+        return self.process.stdout.readline().decode().strip()
+
+    def send(self, command):
+        self.process.stdin.write(f"{command}\n".encode())
+
+    def ask(self, command):
+        self.send(command)
+        return self.read_line()
+
+    def settle(self):
+        """Return once the runtime compiles nothing more. The first round itself calls new methods."""
+        for _ in range(2):
+            assert self.ask("quiet") == "quiet"
+
+    def dump(self, kind, name=None):
+        """Write a dump with the runtime's own createdump."""
+        path = self.folder / (name or f"{kind}.core")
+        flag = {"heap": "--withheap", "full": "--full", "mini": "--normal"}[kind]
+        createdump = paths.framework(self.version, self.root) / "createdump"
+        subprocess.run([createdump, flag, "-f", path, str(self.pid)], check=True, capture_output=True, timeout=TIMEOUT)
+        return path
+
+    def method(self, label):
+        return self.report["methods"][label]
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdin.close()
+        self.process.stdout.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()

@@ -1,0 +1,39 @@
+"""Where scripts/test puts things. Whatever is missing fails the run."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DEPS = ROOT / ".deps"
+INSTALLED_CLI = ROOT / "build/installed/bin/clrlens"
+DEBUGGEES = ROOT / "build/debuggees"
+ZOO = DEBUGGEES / "zoo/Zoo.dll"
+IDLE = DEBUGGEES / "idle/Idle.dll"
+
+RUNTIMES = ["10.0.0", "10.0.15", "11.0.0"]
+NET10 = "10.0.15"
+NET11 = "11.0.0"
+OLD_RUNTIMES = ["8.0.34", "9.0.23"]
+
+
+def existing(path):
+    assert path.exists(), f"{path} is missing: run scripts/test, which makes it"
+    return path
+
+
+def runtime_root(version):
+    return existing(DEPS / "runtimes" / version)
+
+
+def framework(version, root=None):
+    return (root or runtime_root(version)) / "shared/Microsoft.NETCore.App" / version
+
+
+def precompiled_plugin(version):
+    return existing(DEBUGGEES / f"precompiled-{version}/Plugin.dll")
+
+
+def clean_environment(**extra):
+    """The environment without settings that would change a runtime, or let a tool reach a symbol server."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("DOTNET_", "COMPlus_"))}
+    return {**kept, "DEBUGINFOD_URLS": "", "LC_ALL": "C.UTF-8", **extra}

@@ -1,0 +1,26 @@
+"""dotnet-dump, the reference for names and layouts."""
+
+import re
+
+from harness import front_ends, paths
+
+
+def command_line(core):
+    """dotnet-dump itself runs on our .NET 10, with its symbol server off."""
+    tool = next(paths.existing(paths.DEPS / "dotnet-dump").rglob("dotnet-dump.dll"))
+    dotnet = paths.runtime_root(paths.NET10) / "dotnet"
+    return [dotnet, "--roll-forward", "Major", tool, "analyze", core, "-c", "setsymbolserver -disable"]
+
+
+def analyze(core, commands):
+    """Each command's output."""
+    script = "".join(f"{command}\n" for command in commands) + "exit\n"
+    transcript = front_ends.run(command_line(core), script, DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
+    outputs = re.split(r"<END_COMMAND_(?:OUTPUT|ERROR)>\n", transcript.stdout)[1 : len(commands) + 1]
+    assert len(outputs) == len(commands), transcript.output[-3000:]
+    return outputs
+
+
+def labelled(text):
+    """The `Label: value` lines of a command's text; the first of each label."""
+    return dict(reversed(re.findall(r"^([A-Za-z][\w ]*): +(.*)$", text, re.MULTILINE)))

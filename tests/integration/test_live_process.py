@@ -1,0 +1,170 @@
+"""The CLI leaves a live process as it found it."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pexpect
+import pytest
+from harness import front_ends, paths
+
+# glibc and the runtime use the first few real-time signals.
+QUEUED_SIGNAL = signal.SIGRTMIN + 6
+
+
+def thread_statuses(pid):
+    statuses = []
+    for path in Path(f"/proc/{pid}/task").glob("*/status"):
+        try:
+            statuses.append(dict(line.split(":\t", 1) for line in path.read_text().splitlines() if ":\t" in line))
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+    return statuses
+
+
+def states(pid):
+    return {status["State"][0] for status in thread_statuses(pid)}
+
+
+def is_traced(pid):
+    return any(status["TracerPid"] != "0" for status in thread_statuses(pid))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def start(cli, *arguments, **options):
+    return subprocess.Popen([cli.program, *map(str, arguments)], env=paths.clean_environment(), **options)
+
+
+def catch_while_holding(cli, zoo, folder):
+    """Start a long command, and freeze it at a moment when it holds the process."""
+    addresses = folder / "addresses"
+    addresses.write_text(f"{zoo.method('Hot')['entry']:x}\n" * 400_000)
+    with addresses.open() as lines:
+        process = start(
+            cli, "-p", zoo.pid, "ip2md", "-short", "-", stdin=lines, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+    while states(zoo.pid) != {"t"}:
+        assert process.poll() is None
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: states(process.pid) == {"T"})
+    assert states(zoo.pid) == {"t"}
+    return process
+
+
+def test_a_stopped_process_stays_stopped(cli, own_zoo):
+    os.kill(own_zoo.pid, signal.SIGSTOP)
+    eventually(lambda: states(own_zoo.pid) == {"T"})
+    assert cli.complete(own_zoo.pid, "codeheaps", "codeheaps")[1]["heaps"]
+    own_zoo.send("ping")
+    eventually(lambda: states(own_zoo.pid) == {"T"})
+    assert not is_traced(own_zoo.pid)
+    os.kill(own_zoo.pid, signal.SIGCONT)
+    assert own_zoo.read_line() == "pong"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_process_runs_on_after_we_are_ended(cli, own_zoo, folder, ending):
+    with catch_while_holding(cli, own_zoo, folder) as process:
+        process.send_signal(ending)
+        process.send_signal(signal.SIGCONT)
+        message = process.communicate()[1]
+    assert (process.returncode, message) == (
+        (1, b"clrlens: interrupted\n") if ending == signal.SIGINT else (-ending, b"")
+    )
+    assert own_zoo.ask("ping") == "pong"
+    assert not is_traced(own_zoo.pid)
+
+
+def test_a_process_that_dies_midway(cli, own_zoo, folder):
+    with catch_while_holding(cli, own_zoo, folder) as process:
+        own_zoo.process.kill()
+        process.send_signal(signal.SIGCONT)
+        process.communicate(timeout=60)
+    assert process.returncode in (0, 1, 3)
+    assert own_zoo.process.wait(timeout=60) == -signal.SIGKILL
+
+
+def test_no_signal_is_lost(cli, own_zoo):
+    """Signals rain on the process while clrlens attaches, and is often killed, over and over."""
+    assert own_zoo.ask(f"listen={QUEUED_SIGNAL}") == "listening"
+    generator = random.Random(1)
+    sent = completed = 0
+    for round_number in range(300):
+        limit = generator.randrange(400) if round_number % 2 else None
+        with start(cli, "-p", own_zoo.pid, "codeheaps", stdout=subprocess.DEVNULL) as process:
+            for count in range(1000):
+                if process.poll() is not None or count == limit:
+                    break
+                os.kill(own_zoo.pid, QUEUED_SIGNAL)
+                sent += 1
+                time.sleep(0.00002)
+            if limit is not None:
+                process.kill()
+        completed += process.returncode == 0
+        eventually(lambda sent=sent: int(own_zoo.ask("signals")) == sent)
+    assert completed >= 150
+
+
+def test_threads_that_come_and_go(cli, own_zoo):
+    assert own_zoo.ask("threads") == "threads"
+    assert len(cli.complete(own_zoo.pid, *["codeheaps"] * 300)) == 300
+    assert own_zoo.ask("ping") == "pong"
+
+
+def test_not_held_while_the_output_is_blocked(cli, own_zoo):
+    with start(
+        cli, "-p", own_zoo.pid, "ip2md", *[f"{own_zoo.method('Hot')['entry']:x}"] * 5000, stdout=subprocess.PIPE
+    ) as process:
+        assert process.stdout.read(8) == b"Address:"
+        assert own_zoo.ask("ping") == "pong"
+        assert process.poll() is None
+        assert process.stdout.read().count(b"Zoo.Tiers.Hot") == 5000
+
+
+def test_held_only_during_a_command_and_fresh_afterwards(cli, own_zoo, folder):
+    environment = paths.clean_environment(XDG_STATE_HOME=str(folder))
+    with pexpect.spawn(str(cli.program), ["-p", str(own_zoo.pid)], env=environment, timeout=60) as terminal:
+        for expected in ("Not JITTED yet", "JITTED Code Address"):
+            terminal.expect_exact("(clrlens) ")
+            terminal.sendline("name2ee Zoo!Zoo.Tiers.Late")
+            terminal.expect_exact(expected)
+            assert not is_traced(own_zoo.pid)
+            assert own_zoo.ask("late") == "late 0"
+
+
+def test_a_thread_id_selects_that_thread(cli, own_zoo):
+    spinner = int(own_zoo.ask("spin"))
+    assert cli.complete(spinner, "ip2md $pc")[0]["results"][0]["method"] == "Zoo.Program.Spin(Int32)"
+
+
+def test_already_traced(cli, own_zoo, folder):
+    with catch_while_holding(cli, own_zoo, folder) as process:
+        (answer,) = cli.answers(own_zoo.pid, "codeheaps")
+        process.kill()
+    assert answer["error"]["code"] == "permission"
+    assert f"already traced by process {process.pid}" in answer["error"]["message"]
+
+
+def test_no_permission(own_zoo):
+    """As root, ask as nobody. As anyone else, ask about the first process, which is root's."""
+    with tempfile.TemporaryDirectory() as public:
+        os.chmod(public, 0o755)
+        program = shutil.copy(paths.INSTALLED_CLI, public)
+        as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+        command = [*as_nobody, program, "-p", own_zoo.pid] if os.geteuid() == 0 else [program, "-p", 1]
+        transcript = front_ends.run([*command, "codeheaps", "--json"])
+    assert (transcript.status, transcript.answers[0]["error"]["code"]) == (1, "permission")
+    assert "ptrace_scope" in transcript.stderr
+    assert "SYS_PTRACE" in transcript.stderr
+    assert own_zoo.ask("ping") == "pong"
