@@ -23,6 +23,10 @@ endif()
 if(CLRLENS_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
   add_link_options(-fsanitize=address,undefined)
+else()
+  # Field reads and the writer are many small calls across files.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
 endif()
 
 # The build tree has the layout of an installation, so the CLI finds the extensions in both.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 import _clrlens
+
 import gdb
 
 _CORE_HEADING = "Local core dump file:\n\t`"

@@ -169,7 +169,7 @@ LldbHost::~LldbHost()
     session_destroy(session);
 }
 
-bool LldbHost::execute(lldb::SBDebugger from, const std::vector<const char *> &words,
+bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const char *> &words,
                        lldb::SBCommandReturnObject &to)
 {
     debugger = from;

@@ -18,7 +18,7 @@ class LldbHost
     LldbHost &operator=(const LldbHost &) = delete;
 
     // Returns false if the command failed.
-    bool execute(lldb::SBDebugger from, const std::vector<const char *> &words,
+    bool execute(const lldb::SBDebugger &from, const std::vector<const char *> &words,
                  lldb::SBCommandReturnObject &to);
 
     // Valid during a command.

@@ -79,9 +79,11 @@ struct error *name_search(struct runtime *runtime, uint64_t module, const char *
         type_name.length = 0;
         TRY(type_def_name_append(runtime, module, match.type_token, &type_name));
         const char *rest = after_type_name(text_string(&type_name), name);
-        if (rest && *rest == '.')
+        if (!rest)
+            continue;
+        if (*rest == '.')
             TRY(add_methods(runtime, module, match.type_token, rest + 1, matches));
-        if (rest && !*rest) {
+        if (!*rest) {
             TRY(module_look_up(runtime, module, Module_TypeDefToMethodTableMap, match.type_token,
                                &match.address));
             TRY(vector_push(matches, match));

@@ -118,8 +118,10 @@ static struct error *print_handle(struct printer *printer, uint64_t handle, unsi
 static struct error *print_embedded_handle(struct printer *printer, unsigned depth)
 {
     uint64_t handle = cursor_pointer(&printer->in);
+    if (printer->in.overrun)
+        return damaged();
     struct type type;
-    TRY(printer->in.overrun ? damaged() : type_read(printer->runtime, handle, &type));
+    TRY(type_read(printer->runtime, handle, &type));
     if (type.inner && type.element == ELEMENT_VALUE_TYPE)
         TRY(type_read(printer->runtime, type.inner, &type));
     if (type.inner || token_table(type.token) != TABLE_TYPE_DEF)

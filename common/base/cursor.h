@@ -29,8 +29,12 @@ struct cursor {
 static inline uint64_t decode_uint(const uint8_t *bytes, size_t size, bool big_endian)
 {
     uint64_t value = 0;
-    if (size == sizeof value && big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)) {
-        memcpy(&value, bytes, sizeof value);
+    // Copies of constant sizes compile to single loads.
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && !big_endian && (size == 8 || size == 4)) {
+        if (size == 8)
+            memcpy(&value, bytes, 8);
+        else
+            memcpy(&value, bytes, 4);
         return value;
     }
     for (size_t i = 0; i < size; i++)

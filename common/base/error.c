@@ -8,7 +8,7 @@
 static struct error no_memory = {.code = ERROR_NO_MEMORY, .message = "out of memory"};
 static struct error interrupted = {.code = ERROR_INTERRUPTED, .message = "interrupted"};
 
-static struct error *error_format(enum error_code code, const char *format, va_list arguments)
+VPRINTF_LIKE(2) static struct error *error_format(enum error_code code, const char *format, va_list arguments)
 {
     struct error *error = malloc(sizeof *error);
     char *message = NULL;

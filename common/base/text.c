@@ -28,14 +28,18 @@ void text_append_code_point(struct text *text, uint32_t code_point)
 
 void text_vprintf(struct text *text, const char *format, va_list arguments)
 {
-    char *formatted = NULL;
-    int length = vasprintf(&formatted, format, arguments);
-    if (length < 0) {
+    va_list again;
+    va_copy(again, arguments);
+    char *end = text_reserve(text, 0);
+    size_t room = end ? text->capacity - text->length : 0;
+    int length = vsnprintf(end, room, format, arguments);
+    if (length >= 0 && (size_t)length >= room && (end = text_reserve(text, (size_t)length)))
+        vsnprintf(end, (size_t)length + 1, format, again);
+    va_end(again);
+    if (length < 0 || !end)
         text->failed = true;
-        return;
-    }
-    text_append_bytes(text, formatted, (size_t)length);
-    free(formatted);
+    else
+        text->length += (size_t)length;
 }
 
 void text_printf(struct text *text, const char *format, ...)

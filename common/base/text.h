@@ -17,11 +17,18 @@ struct text {
 // Makes room for `extra` more bytes and a terminator.
 bool text_grow(struct text *text, size_t extra);
 
+// Room for `size` bytes at the end, or NULL. The caller adds what it wrote to `length`.
+static inline char *text_reserve(struct text *text, size_t size)
+{
+    return text->capacity - text->length > size || text_grow(text, size) ? text->data + text->length : NULL;
+}
+
 static inline void text_append_bytes(struct text *text, const char *bytes, size_t size)
 {
-    if (text->capacity - text->length <= size && !text_grow(text, size))
+    char *end = text_reserve(text, size);
+    if (!end)
         return;
-    memcpy(text->data + text->length, bytes, size);
+    memcpy(end, bytes, size);
     text->length += size;
 }
 
@@ -32,12 +39,13 @@ static inline void text_append(struct text *text, const char *string)
 
 static inline void text_append_char(struct text *text, char character)
 {
-    text_append_bytes(text, &character, 1);
+    if (text_reserve(text, 1))
+        text->data[text->length++] = character;
 }
 
 void text_append_code_point(struct text *text, uint32_t code_point);
 PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
-void text_vprintf(struct text *text, const char *format, va_list arguments);
+VPRINTF_LIKE(2) void text_vprintf(struct text *text, const char *format, va_list arguments);
 
 // The terminated contents, valid until the next append.
 const char *text_string(struct text *text);

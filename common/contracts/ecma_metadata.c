@@ -144,7 +144,7 @@ struct error *module_metadata(struct runtime *runtime, uint64_t address, const s
 
 struct error *module_assembly_name(struct runtime *runtime, uint64_t module, const char **name)
 {
-    const struct metadata *metadata;
+    const struct metadata *metadata = NULL;
     TRY(module_metadata(runtime, module, &metadata));
     return metadata_assembly_name(metadata, name);
 }

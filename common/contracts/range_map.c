@@ -3,7 +3,12 @@
 #include "base/chain.h"
 #include "contracts/reader.h"
 
-enum { BITS_PER_LEVEL = 8, ENTRIES_PER_LEVEL = 1 << BITS_PER_LEVEL, MAX_TABLES = 1 << 14 };
+enum {
+    BITS_PER_LEVEL = 8,
+    ENTRIES_PER_LEVEL = 1 << BITS_PER_LEVEL,
+    MAX_TABLES = 1 << 14,
+    RESERVATION_BITS = 16
+};
 enum { FLAG_COLLECTIBLE = 0x1, FLAG_CODE_HEAP = 0x2, FLAG_RANGE_LIST = 0x4, FLAG_INTERPRETER = 0x8 };
 
 struct map_shape {
@@ -52,7 +57,7 @@ static struct range_section read_section(struct reader *in, uint64_t address)
     return section;
 }
 
-struct error *range_section_find(struct runtime *runtime, uint64_t address, struct range_section *section)
+static struct error *walk_to_section(struct runtime *runtime, uint64_t address, struct range_section *section)
 {
     *section = (struct range_section){0};
     READER(in, runtime);
@@ -70,6 +75,21 @@ struct error *range_section_find(struct runtime *runtime, uint64_t address, stru
             *section = read_section(&in, read_field(&in, link, RangeSectionFragment_RangeSection));
     }
     return reader_finish(&in);
+}
+
+struct error *range_section_find(struct runtime *runtime, uint64_t address, struct range_section *section)
+{
+    // The runtime reserves code in blocks of 64 KiB, so a block seldom has a second section.
+    uint64_t block = address >> RESERVATION_BITS;
+    const struct range_section *known = map_get(&runtime->caches[CACHE_SECTIONS], block);
+    if (known && address >= known->start && address < known->end) {
+        *section = *known;
+        return NULL;
+    }
+    TRY(walk_to_section(runtime, address, section));
+    if (known || !section->kind)
+        return NULL;
+    return runtime_remember(runtime, CACHE_SECTIONS, block, section, sizeof *section, &known);
 }
 
 struct walk {

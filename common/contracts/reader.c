@@ -22,20 +22,28 @@ uint64_t field_address(struct reader *in, uint64_t object, enum layout_entry fie
     return object + layout_value(in, field);
 }
 
+static uint64_t read_number(struct reader *in, uint64_t address, size_t size, bool is_constant)
+{
+    if (in->error)
+        return 0;
+    struct runtime *runtime = in->runtime;
+    const uint8_t *cached = target_peek(runtime->target, address, size);
+    if (cached)
+        return decode_uint(cached, size, runtime->model.big_endian);
+    uint8_t bytes[sizeof(uint64_t)];
+    in->error = is_constant ? fallback_read(runtime->files, address, bytes, size)
+                            : target_read(runtime->target, address, bytes, size);
+    return in->error ? 0 : decode_uint(bytes, size, runtime->model.big_endian);
+}
+
 uint64_t read_uint(struct reader *in, uint64_t address, size_t size)
 {
-    uint8_t bytes[sizeof(uint64_t)];
-    if (!in->error)
-        in->error = target_read(in->runtime->target, address, bytes, size);
-    return in->error ? 0 : decode_uint(bytes, size, in->runtime->model.big_endian);
+    return read_number(in, address, size, false);
 }
 
 uint64_t read_constant(struct reader *in, uint64_t address, size_t size)
 {
-    uint8_t bytes[sizeof(uint64_t)];
-    if (!in->error)
-        in->error = fallback_read(in->runtime->files, address, bytes, size);
-    return in->error ? 0 : decode_uint(bytes, size, in->runtime->model.big_endian);
+    return read_number(in, address, size, true);
 }
 
 uint64_t read_field(struct reader *in, uint64_t object, enum layout_entry field)

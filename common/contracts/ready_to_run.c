@@ -14,7 +14,8 @@ enum { UNWIND_HEADER_SIZE = 4, UNWIND_CODE_SIZE = 2, UNWIND_FLAGS_SHIFT = 3, UNW
 struct prepared_method {
     uint64_t entry;
     uint64_t method_desc;
-    uint32_t size; // zero until measured
+    uint32_t size;      // zero until measured
+    uint32_t body_size; // up to its first funclet
     uint32_t cold_size;
     uint64_t cold_start;
 };
@@ -198,6 +199,7 @@ static struct error *measure(struct reader *in, const struct image *image, struc
     if (length < (uint64_t)method->cold_size + (main.end - main.start))
         return error_new(ERROR_BAD_DATA, "a ReadyToRun method's GC info disagrees with its unwind info");
     method->size = length - method->cold_size;
+    method->body_size = (uint32_t)(main.end - main.start);
     return NULL;
 }
 
@@ -211,10 +213,26 @@ static bool is_call_thunk(struct reader *in, const struct image *image, uint64_t
     return address - start < constant_u32(in, field_address(in, directory, ImageDataDirectory_Size));
 }
 
+static void describe(const struct prepared_method *method, uint64_t offset, struct code_block *block)
+{
+    block->kind = BLOCK_METHOD;
+    block->method_desc = method->method_desc;
+    block->start = method->entry;
+    block->size = method->size;
+    block->cold_start = method->cold_start;
+    block->cold_size = method->cold_size;
+    block->offset = (uint32_t)offset;
+}
+
 struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struct code_block *block)
 {
     struct image *image;
     TRY(get_image(runtime, &block->section, &image));
+    const struct prepared_method *nearest = vector_floor(&image->prepared, address);
+    if (nearest && address - nearest->entry < nearest->body_size) {
+        describe(nearest, address - nearest->entry, block);
+        return NULL;
+    }
     READER(in, runtime);
     struct function function = find_function(&in, image, address);
     if (function.index == NO_FUNCTION || in.error) {
@@ -235,14 +253,8 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
         block->kind = BLOCK_UNPREPARED;
         return NULL;
     }
-    block->kind = BLOCK_METHOD;
-    block->method_desc = method->method_desc;
-    block->start = method->entry;
-    block->size = method->size;
-    block->cold_start = method->cold_start;
-    block->cold_size = method->cold_size;
-    block->offset =
-        (uint32_t)(is_cold ? method->size + (address - method->cold_start) : address - method->entry);
+    describe(method, is_cold ? method->size + (address - method->cold_start) : address - method->entry,
+             block);
     // The cold part of the method's own body chains to the unwind info of the hot part.
     bool is_body =
         function.start == method->entry ||

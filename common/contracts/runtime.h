@@ -8,6 +8,7 @@
 
 // Each cache maps an address to something in the runtime's arena, and belongs to one source file.
 enum runtime_cache {
+    CACHE_SECTIONS,
     CACHE_MODULES,
     CACHE_METADATA,
     CACHE_READY_TO_RUN,

@@ -88,7 +88,7 @@ static struct type_list read_instantiation(struct reader *in, const struct metho
 
 static struct error *read_from_method_table(struct runtime *runtime, uint64_t address, struct type *type)
 {
-    struct method_table table;
+    struct method_table table = {0};
     TRY(method_table_read(runtime, address, &table));
     *type = (struct type){
         .element = ELEMENT_CLASS, .module = table.module, .token = table.token, .is_free = table.is_free};

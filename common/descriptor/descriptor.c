@@ -107,7 +107,7 @@ static struct error *add_layer(struct descriptor *descriptor, struct layer layer
 
 static struct error *read_layer(struct descriptor *descriptor, struct file_fallback *files, uint64_t address)
 {
-    struct header header;
+    struct header header = {0};
     TRY(read_header(files, address, &header));
     if (!descriptor->layers.count)
         descriptor->model = header.model;

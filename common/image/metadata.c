@@ -212,7 +212,7 @@ struct error *metadata_cell(const struct metadata *metadata, uint32_t token, uns
 struct error *metadata_string(const struct metadata *metadata, uint32_t token, unsigned column,
                               const char **string)
 {
-    uint32_t index;
+    uint32_t index = 0;
     TRY(metadata_cell(metadata, token, column, &index));
     struct cursor in = {.bytes = metadata->strings};
     cursor_seek(&in, index);
@@ -223,7 +223,7 @@ struct error *metadata_string(const struct metadata *metadata, uint32_t token, u
 struct error *metadata_blob(const struct metadata *metadata, uint32_t token, unsigned column,
                             struct span *blob)
 {
-    uint32_t index;
+    uint32_t index = 0;
     TRY(metadata_cell(metadata, token, column, &index));
     struct cursor in = {.bytes = metadata->blobs};
     cursor_seek(&in, index);

@@ -53,6 +53,7 @@ static struct error *live_read(void *context, uint64_t address, void *buffer, si
     const struct live_process *process = context;
     for (size_t done = 0; done < size;) {
         struct iovec local = {(char *)buffer + done, size - done};
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's.
         struct iovec remote = {(void *)(uintptr_t)(address + done), size - done};
         ssize_t count = process_vm_readv(process->current, &local, 1, &remote, 1, 0);
         if (count < 0 && errno == ESRCH)

@@ -120,6 +120,16 @@ struct error *target_read(struct target *target, uint64_t address, void *buffer,
     return target->ops->read(target->context, address, buffer, size);
 }
 
+const uint8_t *target_peek(struct target *target, uint64_t address, size_t size)
+{
+    size_t offset = address % CACHE_PAGE_SIZE;
+    const uint8_t *page = page_cache_find(&target->cache, address);
+    if (!page || size > CACHE_PAGE_SIZE - offset || ++target->reads_since_poll >= READS_PER_POLL ||
+        target->interrupted)
+        return NULL;
+    return page + offset;
+}
+
 const void *target_borrow(struct target *target, uint64_t address, size_t size)
 {
     return target->ops->borrow ? target->ops->borrow(target->context, address, size) : NULL;

@@ -53,6 +53,9 @@ bool target_is_held_by_us(const struct target *target);
 
 MUST_CHECK struct error *target_read(struct target *target, uint64_t address, void *buffer, size_t size);
 
+// The fast way to a few bytes: a view that lasts until the next read, or NULL if target_read is needed.
+const uint8_t *target_peek(struct target *target, uint64_t address, size_t size);
+
 // A view that lasts as long as the target, or NULL where the bytes must be copied with target_read.
 const void *target_borrow(struct target *target, uint64_t address, size_t size);
 

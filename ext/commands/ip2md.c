@@ -41,106 +41,34 @@ static const struct {
     [SITE_UNMAPPED] = {"unmapped", "Nothing is mapped here."},
 };
 
-// What both forms of the answer show of one address.
-struct result {
-    uint64_t address;
-    struct code_site site;
-    struct method_view method; // its name is NULL if there is none
+// What the answer says of a body, whichever address in it was asked about.
+struct described_body {
+    uint64_t start;
     const char *kind;
-    uint64_t start; // zero where unknown
-    uint64_t offset;
+    const char *name;
+    struct span identity; // the two ready-made parts of the full form
+    struct span details;
 };
 
-static struct error *look_up(struct runtime *runtime, struct writer *out, uint64_t address,
-                             struct result *result)
-{
-    const struct code_site *site = &result->site;
-    result->address = address;
-    result->method = (struct method_view){0};
-    TRY(out_tolerate(out, code_site_find(runtime, address, &result->site)));
-    if (code_site_method(site))
-        TRY(method_view_open(runtime, out, code_site_method(site), &result->method));
-    bool in_method = site->kind == SITE_METHOD;
-    result->kind = in_method ? method_view_kind(&result->method, &site->block) : site_names[site->kind].name;
-    result->start = in_method ? site->block.start : site->stub.start;
-    result->offset = in_method ? site->block.offset : address - site->stub.start;
-    return NULL;
-}
+struct lookup {
+    uint64_t address;
+    const struct described_body *body; // NULL if the address is in no method
+    uint64_t funclet_start;
+    uint32_t offset;
+};
 
-static void put_start(struct writer *out, const struct result *result)
-{
-    out_address_or_null(out, "start", "Code Start", result->start);
-    if (result->start)
-        out_hex_number(out, "offset", "Offset", result->offset);
-    else
-        out_null(out, "offset");
-}
+struct lookups {
+    struct runtime *runtime;
+    struct writer *out;
+    bool is_short;
+    VECTOR(struct lookup) all;
+    struct arena arena;
+};
 
-static struct error *put_body(struct writer *out, const struct result *result)
+static void lookups_deinit(struct lookups *lookups)
 {
-    const struct code_block *body = &result->site.block;
-    const char *tier;
-    TRY(method_view_tier(&result->method, body, &tier));
-    out_string(out, "tier", "Tier", tier);
-    out_hex_number(out, "size", "Size", body->size);
-    if (body->cold_size) {
-        out_address(out, "cold_start", "Cold Start", body->cold_start);
-        out_hex_number(out, "cold_size", "Cold Size", body->cold_size);
-    }
-    if (body->funclet_start)
-        out_address(out, "funclet_start", "Funclet Start", body->funclet_start);
-    return NULL;
-}
-
-// The code heap, image or mapping around the address.
-static struct error *put_surroundings(struct runtime *runtime, struct writer *out,
-                                      const struct result *result)
-{
-    const struct code_site *site = &result->site;
-    uint64_t heap = 0;
-    if (site->block.section.heap_node)
-        TRY(out_tolerate(out, code_heap_of_section(runtime, &site->block.section, &heap)));
-    out_address_or_null(out, "heap", "Code Heap", heap);
-    if (site->block.section.module && !result->method.name) {
-        const char *module = NULL;
-        TRY(out_tolerate(out, module_name(runtime, site->block.section.module, &module)));
-        out_string(out, "module", "Module Name", module);
-    }
-    if (site->kind == SITE_NATIVE)
-        out_string(out, "mapping", "Mapping", site->mapping->path[0] ? site->mapping->path : NULL);
-    return NULL;
-}
-
-static struct error *put_full(struct runtime *runtime, struct writer *out, const struct result *result)
-{
-    const struct code_site *site = &result->site;
-    out_begin_object(out, NULL);
-    out_address(out, "address", "Address", result->address);
-    out_string(out, "kind", "Kind", result->kind);
-    if (site->kind == SITE_STUB)
-        out_string(out, "stub", "Stub", stub_names[site->stub.kind]);
-    if (result->method.name)
-        TRY(method_view_put_identity(&result->method));
-    else
-        out_null(out, "method");
-    put_start(out, result);
-    if (site->kind == SITE_METHOD)
-        TRY(put_body(out, result));
-    else if (site->stub.size)
-        out_hex_number(out, "size", "Size", site->stub.size);
-    TRY(put_surroundings(runtime, out, result));
-    if (result->method.name) {
-        const struct code_version *current = method_view_current(&result->method);
-        TRY(method_view_put_versions(&result->method, site->kind == SITE_METHOD ? result->start
-                                                      : current                 ? current->code
-                                                                                : 0));
-    }
-    if (site->kind == SITE_UNMAPPED && target_about(runtime->target)->core_path)
-        out_line(out, "This is not managed code. It was not mapped, or the dump leaves it out.");
-    else if (site_names[site->kind].meaning)
-        out_line(out, "%s", site_names[site->kind].meaning);
-    out_end(out);
-    return NULL;
+    vector_deinit(&lookups->all);
+    arena_deinit(&lookups->arena);
 }
 
 static const struct column short_columns[] = {
@@ -152,51 +80,195 @@ static const struct column short_columns[] = {
     {0},
 };
 
-static void put_short(struct writer *out, const struct result *result)
+// `start` is zero where unknown.
+static void put_place(struct writer *out, const char *kind, uint64_t start, uint64_t offset)
 {
-    out_begin_row(out);
-    out_address(out, "address", NULL, result->address);
-    out_string(out, "kind", NULL, result->kind);
-    put_start(out, result);
-    out_string(out, "method", NULL, result->method.name);
+    out_string(out, "kind", "Kind", kind);
+    out_address_or_null(out, "start", "Code Start", start);
+    if (start)
+        out_hex_number(out, "offset", "Offset", offset);
+    else
+        out_null(out, "offset");
+}
+
+static struct error *put_heap(const struct lookups *lookups, const struct range_section *section)
+{
+    uint64_t heap = 0;
+    if (section->heap_node)
+        TRY(out_tolerate(lookups->out, code_heap_of_section(lookups->runtime, section, &heap)));
+    out_address_or_null(lookups->out, "heap", "Code Heap", heap);
+    return NULL;
+}
+
+static struct error *put_details(const struct lookups *lookups, const struct method_view *method,
+                                 const struct code_block *body)
+{
+    struct writer *out = lookups->out;
+    const char *tier;
+    TRY(method_view_tier(method, body, &tier));
+    out_hex_number(out, "size", "Size", body->size);
+    if (body->cold_size) {
+        out_address(out, "cold_start", "Cold Start", body->cold_start);
+        out_hex_number(out, "cold_size", "Cold Size", body->cold_size);
+    }
+    out_string(out, "tier", "Tier", tier);
+    TRY(put_heap(lookups, &body->section));
+    return method_view_put_versions(method, body->start);
+}
+
+static struct error *describe_body(struct lookups *lookups, const struct code_block *block,
+                                   const struct described_body **result)
+{
+    struct writer *out = lookups->out;
+    struct method_view method;
+    TRY(method_view_open(lookups->runtime, out, block->method_desc, &method));
+    struct described_body body = {block->start, method_view_kind(&method, block), method.name};
+    if (!lookups->is_short) {
+        size_t mark = out_mark(out);
+        TRY(method_view_put_identity(&method));
+        TRY(out_take_back(out, mark, &lookups->arena, &body.identity));
+        TRY(put_details(lookups, &method, block));
+        TRY(out_take_back(out, mark, &lookups->arena, &body.details));
+    }
+    *result = arena_copy(&lookups->arena, &body, sizeof body);
+    return *result ? NULL : error_no_memory();
+}
+
+// Goes by address, so that each body is described once and the target's memory is read in its order.
+static struct error *find_bodies(struct lookups *lookups)
+{
+    struct place {
+        uint64_t address;
+        struct lookup *lookup;
+    };
+    CLEANUP(vector_deinit) VECTOR(struct place) sorted = {0};
+    vector_foreach (lookup, &lookups->all)
+        TRY(vector_push(&sorted, (struct place){lookup->address, lookup}));
+    vector_sort(&sorted);
+    const struct described_body *body = NULL;
+    vector_foreach (place, &sorted) {
+        // put_other meets a failure again, and reports it.
+        struct code_block block;
+        struct error *error = code_block_find(lookups->runtime, place->address, &block);
+        if (error || block.kind != BLOCK_METHOD) {
+            TRY(error_unless_fatal(error));
+            continue;
+        }
+        if (!body || body->start != block.start)
+            TRY(describe_body(lookups, &block, &body));
+        *place->lookup = (struct lookup){place->address, body, block.funclet_start, block.offset};
+    }
+    return NULL;
+}
+
+static void put_method(const struct lookups *lookups, const struct lookup *lookup)
+{
+    struct writer *out = lookups->out;
+    const struct described_body *body = lookup->body;
+    out_repeat(out, body->identity);
+    put_place(out, body->kind, body->start, lookup->offset);
+    if (lookups->is_short)
+        out_string(out, "method", NULL, body->name);
+    else if (lookup->funclet_start)
+        out_address(out, "funclet_start", "Funclet Start", lookup->funclet_start);
+    out_repeat(out, body->details);
+}
+
+// The code heap, image or mapping around an address that is in no method.
+static struct error *put_surroundings(const struct lookups *lookups, const struct code_site *site,
+                                      bool has_method)
+{
+    struct writer *out = lookups->out;
+    TRY(put_heap(lookups, &site->block.section));
+    if (site->block.section.module && !has_method) {
+        const char *module = NULL;
+        TRY(out_tolerate(out, module_name(lookups->runtime, site->block.section.module, &module)));
+        out_string(out, "module", "Module Name", module);
+    }
+    if (site->kind == SITE_NATIVE)
+        out_string(out, "mapping", "Mapping", site->mapping->path[0] ? site->mapping->path : NULL);
+    if (site->kind == SITE_UNMAPPED && target_about(lookups->runtime->target)->core_path)
+        out_line(out, "This is not managed code. It was not mapped, or the dump leaves it out.");
+    else if (site_names[site->kind].meaning)
+        out_line(out, "%s", site_names[site->kind].meaning);
+    return NULL;
+}
+
+static struct error *put_other(const struct lookups *lookups, uint64_t address)
+{
+    struct writer *out = lookups->out;
+    struct code_site site;
+    TRY(out_tolerate(out, code_site_find(lookups->runtime, address, &site)));
+    const struct stub *stub = &site.stub;
+    struct method_view method = {0};
+    if (stub->method_desc)
+        TRY(method_view_open(lookups->runtime, out, stub->method_desc, &method));
+    put_place(out, site_names[site.kind].name, stub->start, address - stub->start);
+    if (lookups->is_short || !method.name)
+        out_string(out, "method", NULL, method.name);
+    if (lookups->is_short)
+        return NULL;
+    if (stub->size)
+        out_hex_number(out, "size", "Size", stub->size);
+    if (site.kind == SITE_STUB)
+        out_string(out, "stub", "Stub", stub_names[stub->kind]);
+    TRY(put_surroundings(lookups, &site, method.name));
+    if (!method.name)
+        return NULL;
+    const struct code_version *current = method_view_current(&method);
+    TRY(method_view_put_identity(&method));
+    return method_view_put_versions(&method, current ? current->code : 0);
+}
+
+static struct error *put_results(const struct lookups *lookups)
+{
+    struct writer *out = lookups->out;
+    if (lookups->is_short)
+        out_begin_table(out, "results", short_columns);
+    else
+        out_begin_array(out, "results");
+    vector_foreach (lookup, &lookups->all) {
+        if (!lookups->is_short && lookup != lookups->all.items)
+            out_blank_line(out);
+        out_begin_row(out);
+        out_address(out, "address", "Address", lookup->address);
+        if (lookup->body)
+            put_method(lookups, lookup);
+        else
+            TRY(put_other(lookups, lookup->address));
+        out_end(out);
+        TRY(out_stream(out));
+    }
     out_end(out);
+    return NULL;
+}
+
+static struct error *collect_addresses(struct invocation *call, address_list *addresses)
+{
+    vector_foreach (operand, &call->operands) {
+        if (strcmp(*operand, "-") == 0) {
+            TRY(addresses_read_input(call->session, addresses));
+            continue;
+        }
+        uint64_t address;
+        TRY(address_parse(call->session, *operand, &address));
+        TRY(vector_push(addresses, address));
+    }
+    return NULL;
 }
 
 static struct error *run_ip2md(struct invocation *call)
 {
     CLEANUP(vector_deinit) address_list addresses = {0};
-    vector_foreach (operand, &call->operands) {
-        if (strcmp(*operand, "-") == 0) {
-            TRY(addresses_read_input(call->session, &addresses));
-            continue;
-        }
-        uint64_t address;
-        TRY(address_parse(call->session, *operand, &address));
-        TRY(vector_push(&addresses, address));
-    }
-    struct runtime *runtime;
-    TRY(invocation_runtime(call, &runtime));
-    TRY(feature_require(runtime, FEATURE_CODE_LOOKUP));
-
-    struct writer *out = call->out;
-    bool is_short = call->option_values[OPTION_SHORT];
-    if (is_short)
-        out_begin_table(out, "results", short_columns);
-    else
-        out_begin_array(out, "results");
-    vector_foreach (address, &addresses) {
-        struct result result;
-        TRY(look_up(runtime, out, *address, &result));
-        if (!is_short && address != addresses.items)
-            out_blank_line(out);
-        if (is_short)
-            put_short(out, &result);
-        else
-            TRY(put_full(runtime, out, &result));
-        TRY(out_stream(out));
-    }
-    out_end(out);
-    return NULL;
+    CLEANUP(lookups_deinit)
+    struct lookups lookups = {.out = call->out, .is_short = call->option_values[OPTION_SHORT]};
+    TRY(collect_addresses(call, &addresses));
+    TRY(invocation_runtime(call, &lookups.runtime));
+    TRY(feature_require(lookups.runtime, FEATURE_CODE_LOOKUP));
+    vector_foreach (address, &addresses)
+        TRY(vector_push(&lookups.all, (struct lookup){*address}));
+    TRY(find_bodies(&lookups));
+    return put_results(&lookups);
 }
 
 const struct command ip2md_command = {

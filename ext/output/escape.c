@@ -1,6 +1,6 @@
 #include "output/escape.h"
 
-enum { FIRST_NON_ASCII = 0x80, LAST_CODE_POINT = 0x10ffff };
+enum { FIRST_NON_ASCII = 0x80, LAST_CODE_POINT = 0x10ffff, BLOCK_SIZE = 16 };
 
 // Gives the length of the UTF-8 sequence at `bytes`, or zero if there is no valid one.
 static size_t decode_utf8(const uint8_t *bytes, uint32_t *code_point)
@@ -30,13 +30,24 @@ static bool is_unsafe(uint32_t code_point)
 
 static bool is_plain(uint8_t byte)
 {
-    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+    return (byte >= ' ') & (byte < 0x7f) & (byte != '"') & (byte != '\\');
+}
+
+// Tests a block with no early exit, which compilers turn into a few vector instructions.
+static bool is_plain_block(const char *bytes)
+{
+    uint8_t others = 0;
+    for (size_t i = 0; i < BLOCK_SIZE; i++)
+        others |= !is_plain((uint8_t)bytes[i]);
+    return !others;
 }
 
 static void escape(struct text *text, const char *string, bool json)
 {
-    for (;;) {
+    for (const char *end = string + strlen(string);;) {
         const char *plain = string;
+        while (end - string >= BLOCK_SIZE && is_plain_block(string))
+            string += BLOCK_SIZE;
         while (is_plain((uint8_t)*string))
             string++;
         text_append_bytes(text, plain, (size_t)(string - plain));

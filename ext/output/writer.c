@@ -14,14 +14,20 @@ static void pad(struct writer *out, ptrdiff_t count)
 
 static void begin_json_value(struct writer *out, const char *key)
 {
+    size_t length = key ? strlen(key) : 0;
+    char *next = text_reserve(&out->buffer, length + strlen(",\"\":"));
+    if (!next)
+        return;
     if (out->needs_comma)
-        text_append_char(&out->buffer, ',');
-    out->needs_comma = true;
+        *next++ = ',';
     if (key) {
-        text_append_char(&out->buffer, '"');
-        text_append(&out->buffer, key);
-        text_append(&out->buffer, "\":");
+        *next++ = '"';
+        next = mempcpy(next, key, length);
+        *next++ = '"';
+        *next++ = ':';
     }
+    out->buffer.length = (size_t)(next - out->buffer.data);
+    out->needs_comma = true;
 }
 
 static bool in_text_row(const struct writer *out)
@@ -114,21 +120,26 @@ void out_bool(struct writer *out, const char *key, const char *label, bool value
 }
 
 // With "0x" unless the width makes plain that it is hexadecimal; in JSON, a string.
-static void put_hex(struct writer *out, const char *key, const char *label, uint64_t value, int min_digits)
+static void put_hex(struct writer *out, const char *key, const char *label, uint64_t value, size_t min_digits)
 {
-    char digits[MAX_DIGITS];
-    char *first = digits + sizeof digits;
+    size_t digits = MAX(min_digits, (size_t)(67 - __builtin_clzll(value | 1)) / 4);
+    bool has_prefix = min_digits < ADDRESS_WIDTH;
+    size_t width = digits + (has_prefix ? strlen("0x") : 0);
+    char *next =
+        begin_value(out, key, label, width) ? text_reserve(&out->buffer, width + strlen("\"\"")) : NULL;
+    if (!next)
+        return;
     if (out->json)
-        *--first = '"';
-    for (int count = 0; value || count < min_digits; count++, value >>= 4)
-        *--first = "0123456789abcdef"[value & 0xf];
-    if (min_digits < ADDRESS_WIDTH) {
-        *--first = 'x';
-        *--first = '0';
-    }
+        *next++ = '"';
+    if (has_prefix)
+        next = mempcpy(next, "0x", strlen("0x"));
+    for (size_t i = digits; i--; value >>= 4)
+        next[i] = "0123456789abcdef"[value & 0xf];
+    next += digits;
     if (out->json)
-        *--first = '"';
-    put(out, key, label, first, (size_t)(digits + sizeof digits - first));
+        *next++ = '"';
+    out->buffer.length = (size_t)(next - out->buffer.data);
+    end_value(out, width);
 }
 
 void out_address(struct writer *out, const char *key, const char *label, uint64_t value)
@@ -213,14 +224,34 @@ void out_line(struct writer *out, const char *format, ...)
 {
     if (out->json)
         return;
-    CLEANUP(text_deinit) struct text line = {0};
+    out->line.length = 0;
     va_list arguments;
     va_start(arguments, format);
-    text_vprintf(&line, format, arguments);
+    text_vprintf(&out->line, format, arguments);
     va_end(arguments);
-    out->buffer.failed |= line.failed;
-    escape_for_terminal(&out->buffer, text_string(&line));
+    out->buffer.failed |= out->line.failed;
+    escape_for_terminal(&out->buffer, text_string(&out->line));
     out_blank_line(out);
+}
+
+size_t out_mark(const struct writer *out)
+{
+    return out->buffer.length;
+}
+
+struct error *out_take_back(struct writer *out, size_t mark, struct arena *arena, struct span *values)
+{
+    TRY(text_error(&out->buffer));
+    values->size = out->buffer.length - mark;
+    values->data = arena_copy(arena, text_string(&out->buffer) + mark, values->size);
+    out->buffer.length = mark;
+    return values->data ? NULL : error_no_memory();
+}
+
+void out_repeat(struct writer *out, struct span values)
+{
+    if (values.size)
+        text_append_bytes(&out->buffer, (const char *)values.data, values.size);
 }
 
 void out_blank_line(struct writer *out)
@@ -315,5 +346,6 @@ struct error *writer_finish(struct writer *out, const struct error *failure)
         free(*warning);
     vector_deinit(&out->warnings);
     text_deinit(&out->buffer);
+    text_deinit(&out->line);
     return error;
 }

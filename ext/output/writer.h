@@ -4,6 +4,8 @@
 // is a "Label: value" line; inside a table it fills the next column if that has its key.
 #pragma once
 
+#include "base/arena.h"
+#include "base/cursor.h"
 #include "base/text.h"
 #include "base/vector.h"
 
@@ -28,6 +30,7 @@ struct writer {
     bool deferred; // keep everything until writer_finish, because the sink may block
     struct sink sink;
     struct text buffer;
+    struct text line;       // out_line's, before escaping
     char open[MAX_NESTING]; // what closes each open container
     unsigned depth;
     bool needs_comma;
@@ -57,7 +60,7 @@ MUST_CHECK struct error *out_stream(struct writer *out);
 void out_begin_object(struct writer *out, const char *key);
 void out_begin_array(struct writer *out, const char *key);
 void out_begin_table(struct writer *out, const char *key, const struct column *columns);
-void out_begin_row(struct writer *out);
+void out_begin_row(struct writer *out); // outside a table, the same as an object
 void out_end(struct writer *out);
 
 // A null has no line in text, and is "-" in a table. A NULL string is a null.
@@ -77,3 +80,10 @@ void out_token(struct writer *out, const char *key, const char *label, uint32_t 
 // A line of the text form alone.
 PRINTF_LIKE(2) void out_line(struct writer *out, const char *format, ...);
 void out_blank_line(struct writer *out);
+
+// Values can be made once and repeated: take a mark, write them outside any table, and take them back.
+// They can then go anywhere in an object but first.
+size_t out_mark(const struct writer *out);
+MUST_CHECK struct error *out_take_back(struct writer *out, size_t mark, struct arena *arena,
+                                       struct span *values);
+void out_repeat(struct writer *out, struct span values);

@@ -153,6 +153,7 @@ struct session *adapter_session_create(PyObject *adapter)
 
 void adapter_session_destroy(struct session *session)
 {
-    OWNED adapter = session->host.context;
+    PyObject *adapter = session->host.context;
     session_destroy(session);
+    Py_DecRef(adapter);
 }

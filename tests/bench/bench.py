@@ -53,7 +53,8 @@ def has(text):
 
 
 def names_everything(output):
-    return output.count(b"(") >= LOOKUPS
+    """All but a few, which ClrMD misses."""
+    return output.count(b"(") >= LOOKUPS * 0.99
 
 
 def bench_dump(zoo, label, pairs):
@@ -76,8 +77,8 @@ def bench_dump(zoo, label, pairs):
     )
     dac = paths.framework(zoo.version) / "libmscordaccore.so"
     clrmd = [paths.runtime_root(paths.NET10) / "dotnet", paths.ROOT / "build/bench/ClrMdLookup.dll", core, dac]
-    for options in (["-short"], ["--json"]):
-        title = f"`ip2md {options[0]} -`, {label}"
+    for options in ([], ["--json"], ["-short"]):
+        title = f"`{' '.join(['ip2md', *options])} -`, {label}"
         compare(title, ([*cli, "ip2md", *options, "-"], names_everything), (clrmd, names_everything), pairs, addresses)
     core.unlink()
 

@@ -12,7 +12,8 @@ from harness.debuggee import Debuggee
 NAMES = {
     "Cold": "Zoo.Tiers.Cold(Int32)",
     "Deep": "Zoo.Outer+Middle+Inner.Deep(Inner, Zoo.Diet)",
-    "dynamic": "DynamicClass.Lambda(Int32, System.String, Zoo.Cat, System.Collections.Generic.List`1<Int32>, Zoo.Bird[])",
+    "dynamic": "DynamicClass.Lambda(Int32, System.String, Zoo.Cat, "
+    "System.Collections.Generic.List`1<Int32>, Zoo.Bird[])",
     "dynamic_hostile": 'DynamicClass.Odd\x1b[31m"name"\n<b>(Int32)',
     "emit": "Made.Up+Nested.Answer(Zoo.Cat, Made.Up)",
     "emit_collectible": "Made.Up+Nested.Answer(Zoo.Cat, Made.Up)",

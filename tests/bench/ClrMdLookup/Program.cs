@@ -5,7 +5,8 @@ using Microsoft.Diagnostics.Runtime;
 
 // No symbol path, so no symbol server.
 using var target = DataTarget.LoadDump(args[0], new DataTargetOptions { SymbolPaths = [] });
-using var runtime = target.ClrVersions.Single().CreateRuntime(args[1]);
+// ClrMD cannot see the runtime's version in a heap dump, so it takes even the right DAC for a mismatch.
+using var runtime = target.ClrVersions.Single().CreateRuntime(args[1], ignoreMismatch: true);
 using var input = new StreamReader(Console.OpenStandardInput());
 using var output = new StreamWriter(Console.OpenStandardOutput());
 while (input.ReadLine() is { } line)

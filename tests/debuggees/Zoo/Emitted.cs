@@ -75,11 +75,12 @@ public static class Emitted
         return method;
     }
 
-    /// <summary>Compiles many distinct methods, for benchmarks and for code heaps that overflow.</summary>
+    /// <summary>Saves an assembly of many methods and compiles them all: a large app, in short.</summary>
     public static void Bulk(int count)
     {
-        var module = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Bulk"), AssemblyBuilderAccess.Run).DefineDynamicModule("main");
-        const int perType = 500;
+        var assembly = new PersistedAssemblyBuilder(new AssemblyName("Bulk"), typeof(object).Assembly);
+        var module = assembly.DefineDynamicModule("Bulk");
+        const int perType = 50;
         for (int first = 0; first < count; first += perType)
         {
             var type = module.DefineType($"Bulk.Type{first / perType}", TypeAttributes.Public);
@@ -88,7 +89,13 @@ public static class Emitted
                 var method = type.DefineMethod($"Method{i}", MethodAttributes.Public | MethodAttributes.Static, typeof(int), [typeof(string), typeof(Cat)]);
                 ReturnConstant(method.GetILGenerator());
             }
-            foreach (var method in type.CreateType().GetMethods(BindingFlags.Public | BindingFlags.Static))
+            type.CreateType();
+        }
+        string path = Path.Combine(Path.GetTempPath(), "Bulk.dll");
+        assembly.Save(path);
+        foreach (var type in Assembly.LoadFrom(path).GetTypes())
+        {
+            foreach (var method in type.GetMethods(BindingFlags.Public | BindingFlags.Static))
                 RuntimeHelpers.PrepareMethod(method.MethodHandle);
         }
     }
