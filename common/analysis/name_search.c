@@ -33,20 +33,20 @@ struct error *module_matches(struct runtime *runtime, uint64_t address, const ch
     return NULL;
 }
 
-// What is left of `wanted` after the type's name, or NULL if it does not begin with that.
-static const char *after_type_name(const char *type, const char *wanted)
+// Moves `*wanted` past the type's name, if it begins with that.
+static bool skip_type_name(const char *type, const char **wanted)
 {
     while (*type) {
-        if (*type == '`' && *wanted != '`') {
+        if (*type == '`' && **wanted != '`') {
             type += 1 + strspn(type + 1, "0123456789");
-        } else if (*type == *wanted || (*type == '+' && *wanted == '/')) {
+        } else if (*type == **wanted || (*type == '+' && **wanted == '/')) {
             type++;
-            wanted++;
+            (*wanted)++;
         } else {
-            return NULL;
+            return false;
         }
     }
-    return wanted;
+    return true;
 }
 
 static struct error *add_methods(struct runtime *runtime, uint64_t module, uint32_t type, const char *name,
@@ -78,8 +78,8 @@ struct error *name_search(struct runtime *runtime, uint64_t module, const char *
         struct name_match match = {.type_token = make_token(TABLE_TYPE_DEF, row)};
         type_name.length = 0;
         TRY(type_def_name_append(runtime, module, match.type_token, &type_name));
-        const char *rest = after_type_name(text_string(&type_name), name);
-        if (!rest)
+        const char *rest = name;
+        if (!skip_type_name(text_string(&type_name), &rest))
             continue;
         if (*rest == '.')
             TRY(add_methods(runtime, module, match.type_token, rest + 1, matches));
