@@ -54,7 +54,8 @@ struct error *session_target(struct session *session, struct target **target)
         uint64_t stop_id;
         TRY(target_stop(session->target, &stop_id));
         session->is_stopped = true;
-        if (stop_id != session->stop_id)
+        if (stop_id != session->stop_id ||
+            (session->runtime && fallback_files_changed(session->runtime->files)))
             runtime_destroy(TAKE(session->runtime));
         session->stop_id = stop_id;
     }

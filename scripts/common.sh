@@ -49,6 +49,7 @@ build_debuggees() {
     build_zoo
     dotnet_build tests/debuggees/Plugin build/debuggees/debug Debug
     dotnet_build tests/debuggees/Idle build/debuggees/idle
+    dotnet_build tests/debuggees/RuntimeAsync build/debuggees/runtime-async
     local version
     for version in "${supported_runtimes[@]}"; do
         mkdir -p "build/debuggees/precompiled-$version"

@@ -6,19 +6,6 @@
 
 #include <inttypes.h>
 
-static struct error *list_own_methods(struct runtime *runtime, const struct method_table *table,
-                                      address_list *methods)
-{
-    READER(in, runtime);
-    struct chain chain = {.name = "a type's list of methods"};
-    uint64_t chunk = read_field(&in, table->ee_class, EEClass_MethodDescChunk);
-    for (; chunk; chunk = read_field(&in, chunk, MethodDescChunk_Next)) {
-        TRY(chain_step(&chain, chunk));
-        TRY(method_chunk_list(runtime, chunk, methods));
-    }
-    return reader_finish(&in);
-}
-
 // An empty slot belongs to the nearest ancestor that defines a method for it.
 static struct error *find_by_slot(struct runtime *runtime, struct method_table table, uint32_t slot,
                                   uint64_t *result)
@@ -28,7 +15,7 @@ static struct error *find_by_slot(struct runtime *runtime, struct method_table t
     for (;;) {
         TRY(chain_step(&chain, table.address));
         CLEANUP(vector_deinit) address_list methods = {0};
-        TRY(list_own_methods(runtime, &table, &methods));
+        TRY(method_table_own_methods(runtime, &table, &methods));
         vector_foreach (method, &methods) {
             *result = *method;
             if (read_field(&in, *method, MethodDesc_Slot) == slot || in.error)
@@ -66,11 +53,11 @@ struct error *method_slots_list(struct runtime *runtime, const struct method_tab
         TRY(vector_push(slots, slot));
     }
     CLEANUP(vector_deinit) address_list methods = {0};
-    TRY(list_own_methods(runtime, table, &methods));
+    TRY(method_table_own_methods(runtime, table, &methods));
     vector_foreach (address, &methods) {
         struct method_desc method;
         TRY(method_desc_read(runtime, *address, &method));
-        if (method.slot < count)
+        if (method.slot < count || method.is_vacant)
             continue;
         struct method_slot slot = {.slot = method.slot, .method_desc = *address};
         TRY(method_entry_point(runtime, &method, &slot.entry));

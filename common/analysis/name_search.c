@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "contracts/ecma_metadata.h"
 #include "contracts/loader.h"
+#include "contracts/method_desc.h"
 
 #include <strings.h>
 
@@ -49,6 +50,27 @@ static bool skip_type_name(const char *type, const char **wanted)
     return true;
 }
 
+// A token leads to the thunk of a runtime-async method; its code has a MethodDesc of its own.
+static struct error *add_async_body(struct runtime *runtime, struct name_match match,
+                                    name_match_list *matches)
+{
+    struct method_desc method;
+    enum async_role role;
+    TRY(method_desc_read(runtime, match.address, &method));
+    TRY(method_async_role(runtime, &method, &role));
+    CLEANUP(vector_deinit) address_list siblings = {0};
+    if (role == ASYNC_THUNK)
+        TRY(method_table_own_methods(runtime, &method.table, &siblings));
+    vector_foreach (sibling, &siblings) {
+        TRY(method_desc_read(runtime, *sibling, &method));
+        TRY(method_async_role(runtime, &method, &role));
+        match.address = *sibling;
+        if (method.token == match.method_token && role == ASYNC_BODY)
+            TRY(vector_push(matches, match));
+    }
+    return NULL;
+}
+
 static struct error *add_methods(struct runtime *runtime, uint64_t module, uint32_t type, const char *name,
                                  name_match_list *matches)
 {
@@ -64,6 +86,8 @@ static struct error *add_methods(struct runtime *runtime, uint64_t module, uint3
         struct name_match match = {.type_token = type, .method_token = *token};
         TRY(module_look_up(runtime, module, Module_MethodDefToDescMap, *token, &match.address));
         TRY(vector_push(matches, match));
+        if (match.address)
+            TRY(add_async_body(runtime, match, matches));
     }
     return NULL;
 }

@@ -25,20 +25,21 @@ static struct error *read_active_il_version(struct reader *in, const struct meth
     return reader_finish(in);
 }
 
-// Leaves out native implementations and stubs, which some methods have in place of code.
-static struct error *add_if_managed(struct runtime *runtime, struct code_version version, bool may_be_stub,
-                                    code_version_list *versions)
+// In place of code, a method outside tiering can have a native implementation, a stub, or what a
+// collected predecessor left behind.
+static struct error *add_if_its_own(struct runtime *runtime, const struct method_desc *method,
+                                    struct code_version version, code_version_list *versions)
 {
     if (!version.code)
         return NULL;
-    struct code_block block = {0};
+    struct code_block block = {.method_desc = method->address};
     TRY(range_section_find(runtime, version.code, &block.section));
     version.is_ready_to_run = block.section.kind == SECTION_READY_TO_RUN;
-    if (block.section.heap_node && may_be_stub)
+    if (block.section.heap_node && !method->is_tiered)
         TRY(code_block_find(runtime, version.code, &block));
-    bool is_managed =
-        block.section.heap_node ? !may_be_stub || block.kind == BLOCK_METHOD : version.is_ready_to_run;
-    return is_managed ? vector_push(versions, version) : NULL;
+    bool is_own =
+        version.is_ready_to_run || (block.section.heap_node && block.method_desc == method->address);
+    return is_own ? vector_push(versions, version) : NULL;
 }
 
 static struct error *read_versions(struct runtime *runtime, const struct method_desc *method,
@@ -65,7 +66,7 @@ static struct error *read_versions(struct runtime *runtime, const struct method_
             return error_new(ERROR_BAD_DATA, "the code version at 0x%" PRIx64 " belongs to another method",
                              node);
         TRY(reader_finish(&in));
-        TRY(add_if_managed(runtime, version, false, versions));
+        TRY(add_if_its_own(runtime, method, version, versions));
     }
 
     struct code_version first = {0};
@@ -74,7 +75,7 @@ static struct error *read_versions(struct runtime *runtime, const struct method_
         (!state || (read_field(&in, state, MethodDescVersioningState_Flags) & FIRST_VERSION_IS_ACTIVE));
     TRY(reader_finish(&in));
     TRY(method_first_code(runtime, method, &first.code));
-    return add_if_managed(runtime, first, !method->is_tiered, versions);
+    return add_if_its_own(runtime, method, first, versions);
 }
 
 struct error *code_versions_list(struct runtime *runtime, const struct method_desc *method,

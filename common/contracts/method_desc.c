@@ -1,6 +1,8 @@
 #include "contracts/method_desc.h"
 
+#include "base/chain.h"
 #include "contracts/ecma_metadata.h"
+#include "contracts/execution_manager.h"
 #include "contracts/feature_checks.h"
 #include "contracts/reader.h"
 
@@ -15,6 +17,7 @@ enum {
     HAS_ASYNC_DATA = 0x40,
 };
 
+enum { ASYNC_IS_VARIANT = 0x4, ASYNC_IS_THUNK = 0x10 };
 enum { HAS_STABLE_ENTRY_POINT = 0x1000, HAS_PRECODE = 0x2000, IS_TIERED = 0x8000 };
 enum {
     INSTANTIATION_KIND_MASK = 0x7,
@@ -22,6 +25,19 @@ enum {
     DYNAMIC_IS_IL_STUB = 0x8000,
     SLOTS_PER_VTABLE_CHUNK = 8
 };
+
+// A collected method leaves its name and signature dangling. What shows it is that its code is gone.
+static struct error *find_vacancy(struct reader *in, struct method_desc *method)
+{
+    uint64_t code;
+    struct code_block block = {0};
+    TRY(method_first_code(in->runtime, method, &code));
+    if (code)
+        TRY(code_block_find(in->runtime, code, &block));
+    method->is_vacant = code ? block.method_desc != method->address
+                             : !read_field(in, method->address, DynamicMethodDesc_MethodName);
+    return reader_finish(in);
+}
 
 struct error *method_desc_read(struct runtime *runtime, uint64_t address, struct method_desc *method)
 {
@@ -49,7 +65,8 @@ struct error *method_desc_read(struct runtime *runtime, uint64_t address, struct
 
     uint64_t table = read_field(&in, method->chunk, MethodDescChunk_MethodTable);
     TRY(reader_finish(&in));
-    return method_table_read(runtime, table, &method->table);
+    TRY(method_table_read(runtime, table, &method->table));
+    return method->method_class == METHOD_DYNAMIC && !method->is_il_stub ? find_vacancy(&in, method) : NULL;
 }
 
 // The size of a MethodDesc with these flags, counting only the slots that they name.
@@ -77,7 +94,7 @@ static uint64_t read_optional_slot(struct reader *in, const struct method_desc *
     return read_pointer(in, method->address + size_with_slots(in, method->flags & (slot_flag - 1)));
 }
 
-struct error *method_chunk_list(struct runtime *runtime, uint64_t chunk, address_list *methods)
+static struct error *list_chunk(struct runtime *runtime, uint64_t chunk, address_list *methods)
 {
     READER(in, runtime);
     // The count and the size are both stored less one.
@@ -95,16 +112,42 @@ struct error *method_chunk_list(struct runtime *runtime, uint64_t chunk, address
     return NULL;
 }
 
+struct error *method_table_own_methods(struct runtime *runtime, const struct method_table *table,
+                                       address_list *methods)
+{
+    READER(in, runtime);
+    struct chain chain = {.name = "a type's list of methods"};
+    uint64_t chunk = read_field(&in, table->ee_class, EEClass_MethodDescChunk);
+    for (; chunk; chunk = read_field(&in, chunk, MethodDescChunk_Next)) {
+        TRY(chain_step(&chain, chunk));
+        TRY(list_chunk(runtime, chunk, methods));
+    }
+    return reader_finish(&in);
+}
+
 struct error *method_desc_verify(struct runtime *runtime, uint64_t address, struct method_desc *method)
 {
     TRY(method_desc_read(runtime, address, method));
     CLEANUP(vector_deinit) address_list siblings = {0};
-    TRY(method_chunk_list(runtime, method->chunk, &siblings));
+    TRY(list_chunk(runtime, method->chunk, &siblings));
     vector_foreach (sibling, &siblings) {
         if (*sibling == address && !method->table.is_free)
             return NULL;
     }
     return error_new(ERROR_BAD_DATA, "no MethodDesc begins at 0x%" PRIx64, address);
+}
+
+struct error *method_async_role(struct runtime *runtime, const struct method_desc *method,
+                                enum async_role *role)
+{
+    *role = ASYNC_NONE;
+    READER(in, runtime);
+    if (!reader_has(&in, AsyncMethodData_Flags) || !(method->flags & HAS_ASYNC_DATA))
+        return NULL;
+    uint64_t data = method->address + size_with_slots(&in, method->flags & (HAS_ASYNC_DATA - 1));
+    uint64_t flags = read_field(&in, data, AsyncMethodData_Flags);
+    *role = flags & ASYNC_IS_THUNK ? ASYNC_THUNK : flags & ASYNC_IS_VARIANT ? ASYNC_BODY : ASYNC_NONE;
+    return reader_finish(&in);
 }
 
 struct error *method_instantiation(struct runtime *runtime, const struct method_desc *method,
@@ -150,11 +193,10 @@ static struct error *read_dynamic_name(struct runtime *runtime, const struct met
                                        struct text *name)
 {
     READER(in, runtime);
-    uint64_t address = read_field(&in, method->address, DynamicMethodDesc_MethodName);
-    if (!address && !in.error)
+    if (method->is_vacant)
         return error_new(ERROR_NOT_FOUND, "the dynamic method at 0x%" PRIx64 " has been collected",
                          method->address);
-    read_utf8(&in, address, name);
+    read_utf8(&in, read_field(&in, method->address, DynamicMethodDesc_MethodName), name);
     return reader_finish(&in);
 }
 

@@ -25,6 +25,7 @@ struct method_desc {
     uint16_t flags;
     uint16_t state_flags;
     bool is_il_stub;
+    bool is_vacant; // kept in a pool for dynamic methods, with none in it now
     bool is_tiered;
 };
 
@@ -36,8 +37,15 @@ MUST_CHECK struct error *method_desc_read(struct runtime *runtime, uint64_t addr
 MUST_CHECK struct error *method_desc_verify(struct runtime *runtime, uint64_t address,
                                             struct method_desc *method);
 
-// Adds the MethodDescs of a chunk.
-MUST_CHECK struct error *method_chunk_list(struct runtime *runtime, uint64_t chunk, address_list *methods);
+// Adds the methods that the type itself defines.
+MUST_CHECK struct error *method_table_own_methods(struct runtime *runtime, const struct method_table *table,
+                                                  address_list *methods);
+
+// With runtime async a method has two MethodDescs of one name: for callers that await it, and for
+// those that want a task. One has the method's code, and the other is a thunk to it.
+enum async_role { ASYNC_NONE, ASYNC_BODY, ASYNC_THUNK };
+MUST_CHECK struct error *method_async_role(struct runtime *runtime, const struct method_desc *method,
+                                           enum async_role *role);
 
 // The list is empty for a method that is not generic, and for a generic definition.
 MUST_CHECK struct error *method_instantiation(struct runtime *runtime, const struct method_desc *method,

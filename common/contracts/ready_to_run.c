@@ -262,3 +262,11 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
     block->funclet_start = is_body ? 0 : function.start;
     return reader_finish(&in);
 }
+
+struct error *ready_to_run_is_composite(struct runtime *runtime, uint64_t module, bool *is_composite)
+{
+    READER(in, runtime);
+    uint64_t info = read_field(&in, module, Module_ReadyToRunInfo);
+    *is_composite = read_field(&in, info, ReadyToRunInfo_CompositeInfo) != info;
+    return reader_finish(&in);
+}

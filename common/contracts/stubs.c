@@ -49,8 +49,10 @@ static struct error *find_counting_stub(struct reader *in, const struct range_se
     struct stub_slot slot;
     TRY(stub_slot_at(in->runtime, section, address, size, &slot));
     uint64_t code = slot.code ? read_field(in, slot.data, CallCountingStubData_TargetForMethod) : 0;
+    TRY(reader_finish(in));
+    *stub = (struct stub){0};
     if (!code)
-        return reader_finish(in);
+        return NULL;
     *stub = (struct stub){.kind = STUB_CALL_COUNTING, .start = slot.code, .size = size};
     struct code_block counted;
     TRY(code_block_find(in->runtime, code, &counted));
@@ -61,20 +63,22 @@ static struct error *find_counting_stub(struct reader *in, const struct range_se
 static struct error *find_in_range(struct runtime *runtime, const struct range_section *section,
                                    uint64_t address, struct stub *stub)
 {
-    stub->kind = STUB_UNKNOWN;
+    READER(in, runtime);
+    CLEANUP(error_cleanup) struct error *kinds_off = feature_require(runtime, FEATURE_STUB_KINDS);
+    enum stub_kind kind = kinds_off ? STUB_UNKNOWN : kind_of_range(&in, section);
+    stub->kind = kind;
+    TRY(reader_finish(&in));
+    if (kind == STUB_CALL_COUNTING)
+        return find_counting_stub(&in, section, address, stub);
+    if (kind != STUB_PRECODE && kind != STUB_FIXUP_PRECODE && kind != STUB_UNKNOWN)
+        return NULL;
+    // Precodes are published, so they are found without the supplement too.
     struct stub precode;
     TRY(precode_find(runtime, section, address, &precode));
-    if (precode.kind) {
-        *stub = precode;
-        return NULL;
-    }
-    TRY(feature_require(runtime, FEATURE_STUB_KINDS));
-    READER(in, runtime);
-    enum stub_kind kind = kind_of_range(&in, section);
-    TRY(reader_finish(&in));
-    stub->kind =
-        kind == STUB_PRECODE || kind == STUB_FIXUP_PRECODE || kind == STUB_CALL_COUNTING ? STUB_NONE : kind;
-    return kind == STUB_CALL_COUNTING ? find_counting_stub(&in, section, address, stub) : NULL;
+    if (!precode.kind && kind == STUB_UNKNOWN)
+        return TAKE(kinds_off);
+    *stub = precode;
+    return NULL;
 }
 
 static struct error *find_in_code_heap(struct runtime *runtime, const struct code_block *block,
@@ -129,11 +133,11 @@ struct error *stub_find(struct runtime *runtime, const struct code_block *block,
 {
     *stub = (struct stub){0};
     struct error *error = find_unverified(runtime, block, address, stub);
-    struct method_desc method;
+    struct method_desc method = {0};
     if (!error && stub->method_desc)
         error = error_context(method_desc_verify(runtime, stub->method_desc, &method),
                               "cannot tell which method a stub leads to");
-    if (error)
+    if (error || method.is_vacant)
         stub->method_desc = 0;
     return error;
 }

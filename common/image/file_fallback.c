@@ -13,8 +13,7 @@ struct source {
     struct elf_module elf;
     uint8_t pe_headers[PE_HEADERS_SIZE];
     struct pe_image pe;
-    struct span file;
-    const char *path;
+    struct mapped_file file; // without a path until it is found
     struct error *error;
 };
 
@@ -74,15 +73,15 @@ static struct error *is_same_build(const struct source *source, struct span file
     return NULL;
 }
 
-static struct error *try_candidate(struct file_fallback *files, struct source *source, const char *directory,
-                                   const char *name, struct text *rejected)
+static struct error *try_candidate(struct source *source, const char *directory, const char *name,
+                                   struct text *rejected)
 {
-    if (source->path)
+    if (source->file.path)
         return NULL;
     CLEANUP(text_deinit) struct text path = {0};
     text_printf(&path, "%s%s%s", directory, *directory && *name != '/' ? "/" : "", name);
     TRY(text_error(&path));
-    CLEANUP(mapped_file_close) struct span file = {0};
+    CLEANUP(mapped_file_close) struct mapped_file file = {0};
     struct error *error = mapped_file_open(text_string(&path), &file);
     if (error) {
         if (error->code == ERROR_PERMISSION)
@@ -90,26 +89,25 @@ static struct error *try_candidate(struct file_fallback *files, struct source *s
         return error_unless_fatal(error);
     }
     bool same = false;
-    TRY(is_same_build(source, file, &same));
+    TRY(is_same_build(source, file.contents, &same));
     if (!same) {
         text_printf(rejected, "; %s is another build", text_string(&path));
         return NULL;
     }
-    source->path = arena_string(&files->arena, text_string(&path));
     source->file = file;
-    file = (struct span){0};
-    return source->path ? NULL : error_no_memory();
+    file = (struct mapped_file){0};
+    return NULL;
 }
 
 static struct error *find_file(struct file_fallback *files, const char *recorded, struct source *source)
 {
     CLEANUP(text_deinit) struct text rejected = {0};
-    TRY(try_candidate(files, source, "", recorded, &rejected));
+    TRY(try_candidate(source, "", recorded, &rejected));
     vector_foreach (directory, files->search) {
-        TRY(try_candidate(files, source, *directory, path_base_name(recorded), &rejected));
-        TRY(try_candidate(files, source, *directory, recorded, &rejected));
+        TRY(try_candidate(source, *directory, path_base_name(recorded), &rejected));
+        TRY(try_candidate(source, *directory, recorded, &rejected));
     }
-    if (source->path)
+    if (source->file.path)
         return NULL;
     CLEANUP(text_deinit) struct text id = {0};
     if (source->is_elf)
@@ -185,8 +183,8 @@ struct error *fallback_read(struct file_fallback *files, uint64_t address, void 
     if (source->error)
         return error_copy(source->error);
     if (source->is_elf)
-        return elf_file_rebuild(source->file, &source->elf, address, buffer, size);
-    struct cursor in = {.bytes = source->file};
+        return elf_file_rebuild(source->file.contents, &source->elf, address, buffer, size);
+    struct cursor in = {.bytes = source->file.contents};
     cursor_seek(&in, mapping->offset + (address - mapping->start));
     struct span stored = cursor_bytes(&in, size);
     if (!stored.data || size > mapping->end - address)
@@ -218,7 +216,7 @@ struct error *fallback_find_file(struct file_fallback *files, uint64_t address, 
     struct source *source;
     TRY(find_source(files, address, true, &mapping, &source));
     if (source)
-        *file = (struct found_file){source->path, source->file};
+        *file = (struct found_file){source->file.path, source->file.contents};
     return source && source->error ? error_copy(source->error) : NULL;
 }
 
@@ -227,5 +225,14 @@ const char *fallback_file_used(struct file_fallback *files, uint64_t address)
     const struct mapping *mapping;
     struct source *source;
     error_destroy(find_source(files, address, false, &mapping, &source));
-    return source ? source->path : NULL;
+    return source ? source->file.path : NULL;
+}
+
+bool fallback_files_changed(const struct file_fallback *files)
+{
+    vector_foreach (source, &files->sources) {
+        if (mapped_file_changed(&(*source)->file))
+            return true;
+    }
+    return false;
 }

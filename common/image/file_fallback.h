@@ -33,3 +33,6 @@ MUST_CHECK struct error *fallback_find_file(struct file_fallback *files, uint64_
 
 // The file that has stood in for the image mapped at `address`, or NULL if none has.
 const char *fallback_file_used(struct file_fallback *files, uint64_t address);
+
+// Whether a file in use was rewritten in place; nothing more may then be read through `files`.
+bool fallback_files_changed(const struct file_fallback *files);

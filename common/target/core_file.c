@@ -15,8 +15,7 @@ struct segment {
 };
 
 struct core_file {
-    char *path;
-    struct span contents;
+    struct mapped_file file;
     unsigned machine;
     uint64_t missing_bytes;
     VECTOR(struct segment) segments;
@@ -106,13 +105,22 @@ static struct error *core_get_register(void *context, uint64_t id, const char *n
     return error_new(ERROR_NOT_FOUND, "the dump has no thread %" PRIu64, id);
 }
 
+static struct error *core_stop(void *context, uint64_t *stop_id)
+{
+    const struct core_file *core = context;
+    *stop_id = 0;
+    if (mapped_file_changed(&core->file))
+        return error_new(ERROR_NO_TARGET, "%s has been rewritten since it was opened. Open it again",
+                         core->file.path);
+    return NULL;
+}
+
 static void core_destroy(void *context)
 {
     struct core_file *core = context;
     core_notes_deinit(&core->notes);
     vector_deinit(&core->segments);
-    mapped_file_close(&core->contents);
-    free(core->path);
+    mapped_file_close(&core->file);
     free(core);
 }
 
@@ -122,14 +130,15 @@ static const struct target_ops core_ops = {
     .list_mappings = core_list_mappings,
     .list_threads = core_list_threads,
     .get_register = core_get_register,
+    .stop = core_stop,
     .destroy = core_destroy,
 };
 
 static struct error *add_segment(struct core_file *core, const GElf_Phdr *header, struct data_model model)
 {
-    size_t offset = (size_t)MIN(header->p_offset, core->contents.size);
-    size_t size = (size_t)MIN(header->p_filesz, core->contents.size - offset);
-    struct span stored = {core->contents.data + offset, size};
+    size_t offset = (size_t)MIN(header->p_offset, core->file.contents.size);
+    size_t size = (size_t)MIN(header->p_filesz, core->file.contents.size - offset);
+    struct span stored = {core->file.contents.data + offset, size};
     core->missing_bytes += header->p_filesz - size;
     if (header->p_type == PT_NOTE)
         return core_notes_parse(stored, model, &core->notes);
@@ -143,9 +152,9 @@ static struct error *add_segment(struct core_file *core, const GElf_Phdr *header
 static struct error *parse(struct core_file *core)
 {
     CLEANUP(elf_headers_deinit) struct elf_headers headers = {0};
-    if (!core->contents.size)
+    if (!core->file.contents.size)
         return error_new(ERROR_BAD_DATA, "it is empty");
-    TRY(elf_headers_parse(core->contents, &headers));
+    TRY(elf_headers_parse(core->file.contents, &headers));
     if (headers.type != ET_CORE)
         return error_new(ERROR_BAD_DATA, "it is a program or a library");
     core->machine = headers.machine;
@@ -161,10 +170,7 @@ static struct error *parse(struct core_file *core)
 
 static struct error *load(struct core_file *core, const char *path)
 {
-    core->path = strdup(path);
-    if (!core->path)
-        return error_no_memory();
-    CLEANUP(error_cleanup) struct error *error = mapped_file_open(path, &core->contents);
+    CLEANUP(error_cleanup) struct error *error = mapped_file_open(path, &core->file);
     if (error) {
         return error_new(error->code == ERROR_PERMISSION ? ERROR_PERMISSION : ERROR_NO_TARGET,
                          "%s. Give the path of a core dump that you can read", error->message);
@@ -172,10 +178,9 @@ static struct error *load(struct core_file *core, const char *path)
     error = parse(core);
     if (!error || error_is_fatal(error))
         return TAKE(error);
-    return error_new(
-        ERROR_NO_TARGET,
-        "%s is not a usable core dump: %s. Make one with createdump, 'dotnet-dump collect' or gcore", path,
-        error->message);
+    return error_new(ERROR_NO_TARGET,
+                     "%s is not a usable core dump: %s. Make one with createdump or 'dotnet-dump collect'",
+                     path, error->message);
 }
 
 struct error *core_file_open(const char *path, struct target **result)
@@ -190,7 +195,7 @@ struct error *core_file_open(const char *path, struct target **result)
     }
     struct target_info info = {
         .pid = core->notes.pid,
-        .core_path = core->path,
+        .core_path = core->file.path,
         .missing_bytes = core->missing_bytes,
         .entry_point = core->notes.entry_point,
     };

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 static struct error *open_error(const char *path)
 {
@@ -13,29 +12,41 @@ static struct error *open_error(const char *path)
                      strerror(errno));
 }
 
-struct error *mapped_file_open(const char *path, struct span *contents)
+struct error *mapped_file_open(const char *path, struct mapped_file *file)
 {
-    *contents = (struct span){0};
-    struct stat status;
-    if (stat(path, &status) != 0)
+    *file = (struct mapped_file){0};
+    if (stat(path, &file->status) != 0)
         return open_error(path);
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(file->status.st_mode))
         return error_new(ERROR_MISSING_FILE, "cannot open %s: it is not a regular file", path);
     CLEANUP(close_descriptor) int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+    if (descriptor < 0 || fstat(descriptor, &file->status) != 0)
         return open_error(path);
-    if (status.st_size == 0)
-        return NULL;
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    size_t size = (size_t)file->status.st_size;
+    void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
     if (data == MAP_FAILED)
         return open_error(path);
-    *contents = (struct span){data, (size_t)status.st_size};
-    return NULL;
+    file->contents = (struct span){data, size};
+    file->path = strdup(path);
+    return file->path ? NULL : error_no_memory();
 }
 
-void mapped_file_close(struct span *contents)
+bool mapped_file_changed(const struct mapped_file *file)
 {
-    if (contents->data)
-        munmap((void *)contents->data, contents->size);
-    *contents = (struct span){0};
+    // A file that was removed or replaced stays as it was for us.
+    const struct stat *then = &file->status;
+    struct stat now;
+    if (!file->path || stat(file->path, &now) != 0 || now.st_dev != then->st_dev ||
+        now.st_ino != then->st_ino)
+        return false;
+    return now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
+}
+
+void mapped_file_close(struct mapped_file *file)
+{
+    if (file->contents.data)
+        munmap((void *)file->contents.data, file->contents.size);
+    free(file->path);
+    *file = (struct mapped_file){0};
 }

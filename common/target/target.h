@@ -16,7 +16,7 @@ struct target_ops {
     struct error *(*list_threads)(void *context, thread_list *threads);
     // Takes the CPU's register names, and "pc" and "sp".
     struct error *(*get_register)(void *context, uint64_t thread, const char *name, uint64_t *value);
-    // Optional. Makes sure that the process is stopped, and gives a number that changes when it has run.
+    // Optional. Makes sure that the target can be read now, and gives a number that changes when it has run.
     struct error *(*stop)(void *context, uint64_t *stop_id);
     // Optional. Undoes `stop`, for a provider that stopped the process itself.
     void (*resume)(void *context);

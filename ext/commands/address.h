@@ -3,8 +3,14 @@
 
 #include "commands/command.h"
 
-// Hexadecimal with or without 0x; anything else goes to the debugger. The CLI, which has none, takes
-// a register of the current thread with an optional offset: $pc, $rsp+8, $rip-0x10.
+enum { MAX_WORD_SIZE = 40 };
+enum hex_result { HEX_PARSED, HEX_NOT, HEX_TOO_LONG };
+
+// With or without 0x.
+enum hex_result parse_hex(const char *word, uint64_t *value);
+
+// Hexadecimal with an optional offset; anything else goes to the debugger. The CLI, which has none,
+// takes a register of the current thread with an optional offset: $pc, $rsp+8, $rip-0x10.
 MUST_CHECK struct error *address_parse(struct session *session, const char *word, uint64_t *address);
 
 // Adds the hexadecimal addresses on standard input, which spaces, commas or lines separate.

@@ -181,6 +181,7 @@ static struct error *put_body(const struct listing *listing, const struct code_h
     out_string(out, "kind", NULL, method_view_kind(&view, &body));
     out_string(out, "tier", NULL, tier);
     out_string(out, "method", NULL, view.name);
+    TRY(method_view_put_async_role(&view));
     out_address(out, "method_desc", NULL, body.method_desc);
     out_address(out, "heap", NULL, heap->address);
     out_end(out);

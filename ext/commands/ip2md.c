@@ -5,6 +5,7 @@
 #include "contracts/code_heaps.h"
 #include "contracts/ecma_metadata.h"
 #include "contracts/feature_checks.h"
+#include "contracts/ready_to_run.h"
 
 enum { OPTION_SHORT };
 
@@ -174,6 +175,14 @@ static void put_method(const struct lookups *lookups, const struct lookup *looku
     out_repeat(out, body->details);
 }
 
+// A composite image holds the code of many modules, and its range names just one of them.
+static struct error *name_image(struct runtime *runtime, uint64_t module, const char **name)
+{
+    bool is_composite;
+    TRY(ready_to_run_is_composite(runtime, module, &is_composite));
+    return is_composite ? NULL : module_name(runtime, module, name);
+}
+
 // The code heap, image or mapping around an address that is in no method.
 static struct error *put_surroundings(const struct lookups *lookups, const struct code_site *site,
                                       bool has_method)
@@ -182,7 +191,7 @@ static struct error *put_surroundings(const struct lookups *lookups, const struc
     TRY(put_heap(lookups, &site->block.section));
     if (site->block.section.module && !has_method) {
         const char *module = NULL;
-        TRY(out_tolerate(out, module_name(lookups->runtime, site->block.section.module, &module)));
+        TRY(out_tolerate(out, name_image(lookups->runtime, site->block.section.module, &module)));
         out_string(out, "module", "Module Name", module);
     }
     if (site->kind == SITE_NATIVE)
@@ -246,10 +255,12 @@ static struct error *put_results(const struct lookups *lookups)
 static struct error *collect_addresses(struct invocation *call, address_list *addresses)
 {
     vector_foreach (operand, &call->operands) {
-        if (strcmp(*operand, "-") == 0) {
-            TRY(addresses_read_input(call->session, addresses));
-            continue;
-        }
+        if (strcmp(*operand, "-") == 0 && call->operands.count > 1)
+            return error_new(
+                ERROR_USAGE,
+                "- reads standard input, and must stand alone. Write a subtraction without spaces: $pc-8");
+        if (strcmp(*operand, "-") == 0)
+            return addresses_read_input(call->session, addresses);
         uint64_t address;
         TRY(address_parse(call->session, *operand, &address));
         TRY(vector_push(addresses, address));

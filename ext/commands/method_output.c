@@ -71,6 +71,16 @@ struct error *method_view_tier(const struct method_view *view, const struct code
     return NULL;
 }
 
+struct error *method_view_put_async_role(const struct method_view *view)
+{
+    enum async_role role = ASYNC_NONE;
+    if (view->is_readable)
+        TRY(out_tolerate(view->out, method_async_role(view->runtime, &view->method, &role)));
+    if (role)
+        out_string(view->out, "async", "Runtime Async", role == ASYNC_BODY ? "body" : "thunk");
+    return NULL;
+}
+
 struct error *method_view_put_identity(const struct method_view *view)
 {
     struct writer *out = view->out;
@@ -80,6 +90,7 @@ struct error *method_view_put_identity(const struct method_view *view)
         TRY(out_tolerate(out, module_name(view->runtime, method->table.module, &module)));
     out_address(out, "method_desc", "MethodDesc", method->address);
     out_string(out, "method", "Method Name", view->name);
+    TRY(method_view_put_async_role(view));
     out_address_or_null(out, NULL, "Class", method->table.canonical);
     out_address_or_null(out, "mt", "MethodTable", method->table.address);
     if (view->is_readable)

@@ -26,6 +26,9 @@ const char *method_view_kind(const struct method_view *view, const struct code_b
 MUST_CHECK struct error *method_view_tier(const struct method_view *view, const struct code_block *body,
                                           const char **tier);
 
+// Tells apart the two methods of one name that runtime async makes; nothing for others.
+MUST_CHECK struct error *method_view_put_async_role(const struct method_view *view);
+
 // The name, type, token and module.
 MUST_CHECK struct error *method_view_put_identity(const struct method_view *view);
 

@@ -22,6 +22,7 @@ static struct error *put_loaded_method(const struct search *search, uint64_t met
     TRY(method_view_open(search->runtime, search->out, method_desc, &view));
     const struct code_version *current = method_view_current(&view);
     out_string(search->out, "name", "Name", view.name);
+    TRY(method_view_put_async_role(&view));
     out_address_or_null(search->out, "code", "JITTED Code Address", current ? current->code : 0);
     if (view.versions && !current)
         out_line(search->out,

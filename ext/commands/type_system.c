@@ -38,6 +38,13 @@ static struct error *run_dumpmd(struct invocation *call)
     struct method_desc method;
     TRY(not_a("MethodDesc", address, "ip2md gives the one for a code address, name2ee for a name",
               method_desc_verify(runtime, address, &method)));
+    if (method.is_vacant) {
+        return error_new(ERROR_NOT_FOUND,
+                         "0x%" PRIx64
+                         " is the MethodDesc of no method now: its dynamic method was collected, or is yet "
+                         "to be made. 'codeheaps -methods' lists the live ones",
+                         address);
+    }
     struct method_view view;
     TRY(method_view_open(runtime, call->out, address, &view));
     TRY(method_view_put_identity(&view));

@@ -112,8 +112,14 @@ static struct error *open_target(void *adapter, struct target **target)
     const char *core_path;
     if (!description || !PyArg_ParseTuple(description, "Ky", &pid, &core_path))
         return take_exception();
-    return core_path[0] ? core_file_open(core_path, target)
-                        : target_create(&adapter_ops, adapter, (struct target_info){.pid = pid}, target);
+    if (!core_path[0])
+        return target_create(&adapter_ops, adapter, (struct target_info){.pid = pid}, target);
+    TRY(core_file_open(core_path, target));
+    if (target_about(*target)->pid == pid)
+        return NULL;
+    target_destroy(TAKE(*target));
+    return error_new(ERROR_NO_TARGET,
+                     "%s is no longer the dump that gdb opened. Open it again with core-file", core_path);
 }
 
 static struct error *write_stream(void *adapter, enum stream stream, const char *bytes, size_t size)

@@ -10,17 +10,18 @@ from harness import paths
 TIMEOUT = 120
 
 
-def zoo_environment(version, folder, **settings):
-    return (
-        paths.clean_environment(
-            DOTNET_PerfMapEnabled="1",
-            DOTNET_PerfMapJitDumpPath=str(folder),
-            TMPDIR=str(folder),
-            ZOO_PRECOMPILED_PLUGIN=str(paths.precompiled_plugin(version)),
-            ZOO_DEBUG_PLUGIN=str(paths.existing(paths.DEBUGGEES / "debug/Plugin.dll")),
-        )
-        | settings
-    )
+def debuggee_environment(version, folder):
+    settings = {
+        "TMPDIR": str(folder),
+        "DOTNET_PerfMapEnabled": "1",
+        "DOTNET_PerfMapJitDumpPath": str(folder),
+        # Log each stub. 10.0.0 abandons its jitdump when it logs a whole block of them.
+        "DOTNET_PerfMapStubGranularity": "2",
+        "ZOO_DEBUG_PLUGIN": str(paths.existing(paths.DEBUGGEES / "debug/Plugin.dll")),
+    }
+    if version in paths.RUNTIMES:
+        settings["ZOO_PRECOMPILED_PLUGIN"] = str(paths.precompiled_plugin(version))
+    return paths.clean_environment(**settings)
 
 
 class Debuggee:
@@ -30,16 +31,12 @@ class Debuggee:
         self.version = version
         self.folder = Path(folder)
         self.root = root or paths.runtime_root(version)
-        is_zoo = app.name == paths.ZOO.name
-        environment = (
-            zoo_environment(version, folder, **settings) if is_zoo else paths.clean_environment(TMPDIR=str(folder))
-        )
         self.process = subprocess.Popen(
             [self.root / "dotnet", paths.existing(app)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env=environment,
+            env=debuggee_environment(version, folder) | settings,
             cwd=folder,
         )
         self.pid = self.process.pid

@@ -8,6 +8,7 @@ DEPS = ROOT / ".deps"
 INSTALLED_CLI = ROOT / "build/installed/bin/clrlens"
 DEBUGGEES = ROOT / "build/debuggees"
 ZOO = DEBUGGEES / "zoo/Zoo.dll"
+RUNTIME_ASYNC = DEBUGGEES / "runtime-async/RuntimeAsync.dll"
 IDLE = DEBUGGEES / "idle/Idle.dll"
 
 RUNTIMES = ["10.0.0", "10.0.15", "11.0.0"]

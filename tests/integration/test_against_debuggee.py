@@ -1,6 +1,7 @@
 """Every command against what the debuggee reports of itself, and what the compiler made of it."""
 
 import re
+import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -36,6 +37,22 @@ def test_method_descs_and_entry_points(front_end, zoo, target):
         # A method that will never be compiled again may be called directly.
         assert result.get("stub", "").endswith("precode") or result["start"] == dump["code"], label
         assert (result["method"], result["start"]) == (dump["method"], hex(method["entry"])), label
+
+
+def test_method_descs_of_collected_methods(cli, zoo, target):
+    """The runtime may have given one to a new method since."""
+    answers = [cli.answers(target, f"dumpmd {address:x}")[0] for address in zoo.report["garbage"]]
+    reused = [answer for answer in answers if answer["complete"]]
+    assert all(answer["method"].startswith("DynamicClass.InvokeStub_") for answer in reused)
+    assert sum("was collected" in answer["error"]["message"] for answer in answers if answer not in reused) >= 7
+
+
+def test_a_dynamic_class_lists_only_its_living_methods(cli, zoo, target):
+    table = cli.complete(target, f"dumpmd {zoo.method('dynamic')['method_desc']:x}")[0]["mt"]
+    names = [each["method"] for each in cli.complete(target, f"dumpmt -md {table}")[0]["methods"]]
+    assert sorted(name for name in names if "Kept" in name or "Garbage" in name) == [
+        f"DynamicClass.Kept{i}()" for i in range(8)
+    ]
 
 
 def test_versions_of_a_hot_method(front_end, zoo, target):
@@ -113,6 +130,21 @@ def test_runtime_identity(front_end, zoo, target):
     assert off == {"interpreter", "edited-metadata" if is_ten else "call-counting-table"}
     assert all(features[name]["reason"] for name in off)
     assert features["code-heaps"]["supplement"] == is_ten
+
+
+def test_runtime_async(cli, folder):
+    """The perf map shows each method's result: a task, or what the task would hold."""
+    with Debuggee(paths.NET11, folder, app=paths.RUNTIME_ASYNC) as app:
+        names = (
+            "Task`1<int32> [RuntimeAsync] RuntimeAsync.Program::Awaits",
+            "int32 [RuntimeAsync] RuntimeAsync.Program::Awaits",
+            "int32 [RuntimeAsync] RuntimeAsync.Program::ReturnsTask",
+            "Program::Main",
+        )
+        thunk, body, _, _ = starts = [runtime_logs.body_of(app, name).start for name in names]
+        assert [result.get("async") for result in cli.look_up(app.pid, starts)] == ["thunk", "body", "thunk", None]
+        found = cli.complete(app.pid, "name2ee RuntimeAsync.Program.Awaits")[0]["results"]
+    assert [(each["async"], each["code"]) for each in found] == [("thunk", hex(thunk)), ("body", hex(body))]
 
 
 def test_server_gc(cli, version, folder):
@@ -212,6 +244,20 @@ def test_every_byte_of_a_split_ready_to_run_image(cli, zoo, target):
     assert {each["stub"] for each in bytes_of(thunk)} == {"call-thunk"}
 
 
+def test_composite_image(cli, version, folder):
+    app = shutil.copytree(paths.IDLE.parent, folder / "app")
+    compiler = paths.DEPS / "crossgen2" / version / "crossgen2"
+    options = ["-O", "--composite", "--map", "-o", app / "Both.r2r.dll", "-r", f"{paths.framework(version)}/*.dll"]
+    subprocess.run([compiler, paths.IDLE, paths.ZOO.with_name("Plugin.dll"), *options], check=True, capture_output=True)
+    symbols = runtime_logs.compiler_map(app / "Both.r2r.dll")
+    with Debuggee(version, folder, app=app / "Idle.dll") as idle:
+        (main,) = (body for body in runtime_logs.precompiled_bodies(idle) if body.name == "<Main>$")
+        unused = main.start - symbols["Idle_Program___Main__"][0] + symbols["Plugin_Plugins_Entry__Unused"][0]
+        prepared, unprepared = cli.look_up(idle.pid, [main.start + 1, unused])
+    assert (prepared["method"], prepared["size"]) == ("Program.<Main>$(System.String[])", main.size)
+    assert (prepared["module"], unprepared["kind"], unprepared["module"]) == ("Idle.dll", "unprepared", None)
+
+
 def test_call_counting_stub(cli, version, folder):
     """A method that was called once, a while ago, is reached through a stub that counts its calls."""
     with Debuggee(version, folder, DOTNET_TC_DeleteCallCountingStubsAfter="0") as zoo:
@@ -224,7 +270,7 @@ def test_call_counting_stub(cli, version, folder):
             assert opcode == 0x25FF
             memory.seek(precode + 6 + offset)
             (stub,) = struct.unpack("<Q", memory.read(8))
-        for result in cli.look_up(zoo.pid, [stub, stub + 10]):
+        for result in cli.look_up(zoo.pid, [stub, stub + 10]) + cli.look_up(zoo.dump("heap"), [stub]):
             assert (result["stub"], result["method"], result["start"]) == ("call-counting", NAMES["Cold"], hex(stub))
 
 

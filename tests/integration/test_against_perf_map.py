@@ -6,18 +6,19 @@ import pytest
 from harness import paths, runtime_logs
 from harness.debuggee import Debuggee
 
-# The perf map logs each dynamic helper at its writable alias, so their blocks stand in for them.
-# It gives pages of precodes the same name as those blocks, but they are far larger.
-PRECODE_PAGES = 0x4000
 STUB_KINDS = {
-    "ReportStubBlock<VSD_DispatchStub>": "interface-dispatch",
-    "ReportStubBlock<VSD_ResolveStub>": "interface-resolve",
-    "ReportStubBlock<VSD_LookupStub>": "interface-lookup",
-    "ReportStubBlock<VSD_VTableStub>": "vtable-call",
-    "ReportStubBlock<MethodCallThunk>": "dynamic-helper",
-    "Link<DelegateShuffleThunk>": "shuffle-thunk",
-    "Link<UnboxingStub>": "wrapper",
-    "Link<InstantiatingStub>": "wrapper",
+    "FixupPrecode": "fixup-precode",
+    "PInvokeImportPrecode": "pinvoke-precode",
+    "StubPrecode": "stub-precode",
+    "UMEntryThunk": "reverse-pinvoke-precode",
+    "DynamicHelper": "dynamic-helper",
+    "GenerateDispatchStub": "interface-dispatch",
+    "GenerateResolveStub": "interface-resolve",
+    "GenerateLookupStub": "interface-lookup",
+    "GenerateVTableCallStub": "vtable-call",
+    "DelegateShuffleThunk": "shuffle-thunk",
+    "UnboxingStub": "wrapper",
+    "InstantiatingStub": "wrapper",
 }
 
 
@@ -121,13 +122,30 @@ def test_collected_methods_are_gone(cli, zoo, target):
         assert result["kind"] == "gap" or f".{successors[-1]}(" in result["method"]
 
 
-def test_stubs(cli, zoo, target):
-    stubs = [body for body in runtime_logs.perf_map(zoo) if body.description.removeprefix("stub ") in STUB_KINDS]
-    stubs = [stub for stub in stubs if stub.size < PRECODE_PAGES]
-    assert {stub.description.removeprefix("stub ") for stub in stubs} == set(STUB_KINDS)
-    results = cli.look_up(target, [address for stub in stubs for address in stub.probes])
-    expected = [("stub", STUB_KINDS[stub.description.removeprefix("stub ")]) for stub in stubs for _ in stub.probes]
-    assert [(result["kind"], result.get("stub")) for result in results] == expected
-    wrapped = {result["method"] for result in results if result["stub"] == "wrapper"}
-    assert "Zoo.Bird.Legs()" in wrapped
-    assert None not in wrapped
+def check_stubs(cli, target, zoo, left_out):
+    logged = [
+        (body, re.search(r"<(\w+)>$", body.description)[1]) for body in runtime_logs.perf_map(zoo) if body.is_stub
+    ]
+    stubs = [(body, STUB_KINDS[kind]) for body, kind in logged if kind not in (*left_out, "JIT_CopiedWriteBarriers")]
+    assert {kind for _, kind in stubs} | {"stub-precode", "dynamic-helper"} == set(STUB_KINDS.values())
+    results = cli.look_up(target, [address for body, _ in stubs for address in body.probes])
+    for (body, kind), result in zip([stub for stub in stubs for _ in stub[0].probes], results, strict=True):
+        assert (result["kind"], result["stub"]) == ("stub", kind)
+        if "precode" in kind or result["start"]:
+            assert (result["start"], result["size"]) == (hex(body.start), body.size)
+        if kind in ("wrapper", "pinvoke-precode"):
+            assert result["method"]
+    assert "Zoo.Bird.Legs()" in {result["method"] for result in results if result["stub"] == "wrapper"}
+    assert not [result for result in results if "DynamicClass.Garbage" in (result["method"] or "")]
+    return {result["stub"] for result in results}
+
+
+def test_every_stub(cli, zoo, target):
+    # Under W^X the runtime logs a dynamic helper at the address of its writable alias.
+    check_stubs(cli, target, zoo, ["DynamicHelper"])
+
+
+def test_every_stub_without_write_xor_execute(cli, version, folder):
+    with Debuggee(version, folder, DOTNET_EnableWriteXorExecute="0") as zoo:
+        zoo.settle()
+        assert "dynamic-helper" in check_stubs(cli, zoo.pid, zoo, [])

@@ -76,7 +76,9 @@ def test_dumpmt_of_every_loaded_type(cli, zoo):
         if answer["name"] == "Free":
             assert "Free MethodTable" in output
             continue
-        assert answer["name"] == sos.labelled(output)["Name"]
+        # SOS takes a collectible Reflection.Emit type for an unloaded one.
+        is_emitted = answer["name"].startswith("Made.Up")
+        assert sos.labelled(output)["Name"] in (answer["name"], "<Unloaded Type>" if is_emitted else None)
         if answer["name"] == "System.String":
             # SOS leaves the terminator out, so that its base size is not the one that objects have.
             output = re.sub(r"(BaseSize: +)0x14", r"\g<1>0x16", output)

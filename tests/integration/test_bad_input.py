@@ -84,6 +84,7 @@ MISTAKES = {
     "ip2md 0x": ("usage", "'0x' is not an address"),
     "ip2md 12345678123456781": ("usage", "wider than 64 bits"),
     "ip2md $nosuchregister": ("usage", "is not an address"),
+    "ip2md $pc - 8": ("usage", "must stand alone"),
     "ip2md": ("usage", "an argument is missing. Usage: ip2md"),
     "codeheaps -bogus": ("usage", "unknown option -bogus. Usage: codeheaps [-methods]"),
     "eeversion now": ("usage", "unexpected argument now"),

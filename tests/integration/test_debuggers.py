@@ -1,12 +1,13 @@
 """What gdb and lldb add: names, expressions, completion, and following the process."""
 
 import re
+import shutil
 import subprocess
 
 import pexpect
 import pytest
 from harness import front_ends, paths, runtime_logs
-from harness.debuggee import Debuggee, zoo_environment
+from harness.debuggee import Debuggee, debuggee_environment
 
 SPIN = "Zoo.Program.Spin(Int32)"
 
@@ -23,15 +24,14 @@ def text_commands(zoo):
         "clrmodules",
         "clrmodules -v",
         "eeversion",
-        "clrinfo",
         "help",
         "help ip2md",
     ]
 
 
 def test_same_answers_as_the_cli(debugger, cli, zoo, target):
-    commands = text_commands(zoo)
-    commands += [f"{command} --json" for command in commands]
+    # clrinfo names the files that earlier commands used, so it goes first.
+    commands = [form for command in ["clrinfo", *text_commands(zoo)] for form in (command, f"{command} --json")]
     transcript = debugger.run(target, *commands)
     for command in commands:
         expected = cli.run(target, command)
@@ -71,7 +71,7 @@ def test_pc_of_a_managed_thread(debugger, version, folder):
             else:
                 listing = debugger.launched(target, ["thread list"]).stdout
                 select = "thread select " + re.search(rf"thread #(\d+): tid = {spinner}\b", listing)[1]
-            lines = [select, f"ip2md $pc $pc-1 $rsp+8 {body.start}+2 --json", "codeheaps $pc --json"]
+            lines = [select, f"ip2md $pc $pc-1 $rsp+8 {body.start:016x}+2 --json", "codeheaps $pc --json"]
             lookup, heaps = debugger.launched(target, lines).answers
             here, before, stack, computed = lookup["results"]
             assert (here["method"], here["start"]) == (SPIN, hex(body.start))
@@ -89,7 +89,7 @@ def test_fresh_after_continue_and_rerun(debugger, version, folder):
     ask = ["name2ee Zoo!Zoo.Tiers.Late --json", "clrinfo --json"]
     first, second = launch_lines(debugger, "break late break"), launch_lines(debugger, "break")
     lines = [*first, *ask, "continue", *ask, "continue", "codeheaps --json", *second, *ask, "kill"]
-    transcript = debugger.bare(lines, paths.runtime_root(version) / "dotnet", **zoo_environment(version, folder))
+    transcript = debugger.bare(lines, paths.runtime_root(version) / "dotnet", **debuggee_environment(version, folder))
     before, info, after, _, exited, again, new_info = transcript.answers
     assert [answer["results"][0]["code"] is not None for answer in (before, after, again)] == [False, True, False]
     assert exited["error"]["code"] == "no_target"
@@ -168,7 +168,7 @@ def test_a_runtime_that_is_still_starting(debugger, version, folder):
         f"{stop_at} coreclr_execute_assembly",
     ]
     lines += [*launch_lines(debugger, "break"), ask, "continue", ask, "continue", ask, "continue", ask, "kill"]
-    transcript = debugger.bare(lines, paths.runtime_root(version) / "dotnet", **zoo_environment(version, folder))
+    transcript = debugger.bare(lines, paths.runtime_root(version) / "dotnet", **debuggee_environment(version, folder))
     unloaded, starting, started, running = transcript.answers
     assert (unloaded["error"]["code"], starting["error"]["code"]) == ("not_ready", "not_ready")
     assert "has not loaded the runtime yet" in unloaded["error"]["message"]
@@ -185,6 +185,44 @@ def test_a_failure_is_an_error_of_the_debugger(gdb, lldb, zoo10, folder):
         assert [answer["command"] for answer in transcript.answers] == ["eeversion"]
         assert transcript.status == 1
         assert "0x10 is not a MethodDesc" in transcript.stderr
+
+
+def test_a_dump_that_is_overwritten_while_open(debugger, zoo10, folder):
+    core = shutil.copy(zoo10.targets["heap"], folder / "app.core")
+    shell = "shell" if debugger.name == "gdb" else "platform shell"
+    lines = ["eeversion --json", f"{shell} truncate -s 1000000 {core}", "codeheaps --json"]
+    before, after = debugger.launched(core, lines).answers
+    assert before["complete"]
+    assert "has been rewritten since it was opened" in after["error"]["message"]
+
+
+def test_a_dump_that_is_replaced_while_open(debugger, zoo10, zoo11, folder):
+    core = shutil.copy(zoo10.targets["heap"], folder / "app.core")
+    other = shutil.copy(zoo11.targets["heap"], folder / "other.core")
+    shell = "shell" if debugger.name == "gdb" else "platform shell"
+    (answer,) = debugger.launched(core, [f"{shell} mv {other} {core}", "eeversion --json"]).answers
+    assert answer["error"]["code"] == "no_target"
+
+
+def test_ctrl_c_ends_a_wait_for_addresses(debugger, zoo10):
+    options = ["-nx"] if debugger.name == "gdb" else ["-x", "--no-use-colors"]
+    arguments = [debugger.name, str(zoo10.targets["heap"]), *options]
+    environment = paths.clean_environment(TERM="dumb", **debugger.environment)
+    with pexpect.spawn(str(paths.INSTALLED_CLI), arguments, env=environment, dimensions=(500, 500)) as terminal:
+        terminal.expect_exact("(gdb) " if debugger.name == "gdb" else "was loaded")
+        terminal.sendline("eeversion")
+        terminal.expect_exact("Workstation mode")
+        terminal.expect_exact(f"({debugger.name}) ")
+        terminal.sendline("ip2md -")
+        # Nothing shows that the command has begun to wait, so give it a second each time.
+        for _ in range(30):
+            if terminal.expect([pexpect.TIMEOUT, "Quit", "Interrupted"], timeout=1):
+                break
+            terminal.sendintr()
+        else:
+            pytest.fail("Ctrl-C had no effect")
+        terminal.sendline("eeversion")
+        terminal.expect_exact("Workstation mode")
 
 
 def test_gdbserver(gdb, cli, own_zoo):

@@ -122,6 +122,14 @@ def test_without_its_assembly_ready_to_run_code_is_right_or_unknown(cli, orphans
     assert all(each["start"] == hex(body.start) and f".{body.name}" in each["method"] for body, each in known)
 
 
+def test_a_file_that_is_overwritten_while_in_use(gdb, orphans, folder):
+    orphan = orphans(paths.NET10)
+    library = shutil.copy(orphan.framework / "libcoreclr.so", folder)
+    lines = ["codeheaps --json", f"shell truncate -s 0 {library}", "codeheaps -methods --json"]
+    before, after = gdb.launched(orphan.crash, lines, search=[folder]).answers
+    assert (before["complete"], after["error"]["code"]) == (True, "missing_file")
+
+
 def test_a_recorded_path_that_is_no_regular_file(cli, orphans, folder):
     os.mkfifo(folder / "libcoreclr.so")
     assert cli.answers(orphans(paths.NET10).crash, "codeheaps", search=[folder])[0]["error"]["code"] == "missing_file"

@@ -14,7 +14,7 @@ public static class Emitted
 
     public static void RunAll(Report report)
     {
-        MakeGarbage();
+        MakeGarbage(report);
         report.Method("dynamic", Dynamic("Lambda", [typeof(int), typeof(string), typeof(Cat), typeof(List<int>), typeof(Bird[])]));
         report.Method("dynamic_hostile", Dynamic(HostileName, [typeof(int)]));
         report.Method("emit", Emit("Emitted", AssemblyBuilderAccess.Run));
@@ -40,12 +40,12 @@ public static class Emitted
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void MakeGarbage()
+    static void MakeGarbage(Report report)
     {
         for (int i = 0; i < 8; i++)
         {
             Dynamic($"Kept{i}", []);
-            Dynamic($"Garbage{i}", []);
+            report.Doomed(Dynamic($"Garbage{i}", []));
             Alive.RemoveAt(Alive.Count - 1);
         }
     }

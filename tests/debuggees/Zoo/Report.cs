@@ -9,6 +9,7 @@ public sealed class Report
 {
     readonly JsonObject _methods = [];
     readonly JsonObject _types = [];
+    readonly JsonArray _garbage = [];
 
     public void Method(string label, MethodBase method)
     {
@@ -22,6 +23,8 @@ public sealed class Report
             ["method_table"] = (long?)method.DeclaringType?.TypeHandle.Value,
         };
     }
+
+    public void Doomed(DynamicMethod method) => _garbage.Add((JsonNode)(long)HandleOf(method).Value);
 
     public void Type(string label, Type type) => _types[label] = new JsonObject
     {
@@ -39,6 +42,7 @@ public sealed class Report
             ["version"] = Environment.Version.ToString(),
             ["methods"] = _methods,
             ["types"] = _types,
+            ["garbage"] = _garbage,
         };
         var assemblies = new JsonArray();
         json["assemblies"] = assemblies;

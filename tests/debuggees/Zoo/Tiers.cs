@@ -77,7 +77,7 @@ public static unsafe class Tiers
 
         // Hot reaches tier 1 through an instrumented version, each after a delay and thirty calls.
         var cat = new Cat();
-        for (int round = 0; round < 4; round++)
+        for (int round = 0; round < 5; round++)
         {
             for (int call = 0; call < 100; call++)
                 Sink += Hot(cat) + string.Concat("a", call.ToString()).Length;
