@@ -15,8 +15,10 @@ all_runtimes=("${supported_runtimes[@]}" 8.0.34 9.0.23)
 # shellcheck disable=SC2034
 python=/usr/bin/python3
 
-export PATH=$PATH:$deps/dotnet-sdk/bin:$deps/ruff/bin
+export PATH=$PATH:$deps/dotnet-sdk/lib/dotnet:$deps/ruff/bin
 export DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+# As conda-forge's SDK sets it when its environment is activated.
+export DOTNET_LTTNG=0
 
 step() { printf '== %s\n' "$*" >&2; }
 
