@@ -148,7 +148,8 @@ static enum status run_interactive(struct session *session, bool json)
         el_set(editor, EL_EDITOR, "emacs");
         el_set(editor, EL_SIGNAL, 1);
         el_set(editor, EL_HIST, history, past);
-        el_set(editor, EL_ADDFN, "complete", "Complete a command or an option", complete_word);
+        // The narrow form leaks its converted strings.
+        el_wset(editor, EL_ADDFN, L"complete", L"Complete a command or an option", complete_word);
         el_set(editor, EL_BIND, "^I", "complete", NULL);
         el_set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
         converse(session, json, editor, past);
