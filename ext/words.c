@@ -32,3 +32,9 @@ void words_deinit(struct words *words)
     vector_deinit(&words->all);
     arena_deinit(&words->storage);
 }
+
+const char *skip_byte_order_mark(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text;
+}

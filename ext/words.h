@@ -15,3 +15,6 @@ struct words {
 MUST_CHECK struct error *words_split(const char *line, struct words *words);
 
 void words_deinit(struct words *words);
+
+// `text` without the UTF-8 byte order mark that some editors put first.
+const char *skip_byte_order_mark(const char *text);

@@ -20,8 +20,8 @@ struct error *code_site_find(struct runtime *runtime, uint64_t address, struct c
         const struct mapping_list *mappings;
         TRY(target_mappings(runtime->target, &mappings));
         site->mapping = mapping_list_find(mappings, address);
-        // An address with no mapping can still be a stub that a dump leaves out.
         otherwise = site->mapping ? SITE_NATIVE : SITE_UNMAPPED;
+        // An address with no mapping can still be a stub that a dump leaves out.
         if (site->mapping && !may_hold_stubs(site->mapping)) {
             site->kind = otherwise;
             return NULL;

@@ -32,13 +32,15 @@ static struct error *add_if_its_own(struct runtime *runtime, const struct method
 {
     if (!version.code)
         return NULL;
-    struct code_block block = {.method_desc = method->address};
-    TRY(range_section_find(runtime, version.code, &block.section));
-    version.is_ready_to_run = block.section.kind == SECTION_READY_TO_RUN;
-    if (block.section.heap_node && !method->is_tiered)
+    struct range_section section;
+    TRY(range_section_find(runtime, version.code, &section));
+    version.is_ready_to_run = section.kind == SECTION_READY_TO_RUN;
+    bool is_own = version.is_ready_to_run || section.heap_node;
+    if (section.heap_node && !method->is_tiered) {
+        struct code_block block;
         TRY(code_block_find(runtime, version.code, &block));
-    bool is_own =
-        version.is_ready_to_run || (block.section.heap_node && block.method_desc == method->address);
+        is_own = block.method_desc == method->address;
+    }
     return is_own ? vector_push(versions, version) : NULL;
 }
 

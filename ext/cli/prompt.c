@@ -35,14 +35,11 @@ bool script_step(struct session *session, const char *line, bool json, enum stat
 
 static enum status run_script(struct session *session, bool json)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     enum status overall = STATUS_COMPLETE;
     CLEANUP(free_pointer) char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, stdin) >= 0) {
-        size_t mark =
-            strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0 ? strlen(byte_order_mark) : 0;
-        if (!script_step(session, line + mark, json, &overall))
+        if (!script_step(session, skip_byte_order_mark(line), json, &overall))
             return overall;
     }
     return ferror(stdin) ? cli_fail(error_new(ERROR_SYSTEM, "cannot read the commands: %s", strerror(errno)))

@@ -14,4 +14,5 @@ enum hex_result parse_hex(const char *word, uint64_t *value);
 MUST_CHECK struct error *address_parse(struct session *session, const char *word, uint64_t *address);
 
 // Adds the hexadecimal addresses on standard input, which spaces, commas or lines separate.
+// The writer may take its time, so call this before anything stops the target.
 MUST_CHECK struct error *addresses_read_input(struct session *session, address_list *addresses);

@@ -2,6 +2,7 @@
 #include "commands/address.h"
 
 #include "base/cleanup.h"
+#include "words.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -20,10 +21,9 @@ static struct error *malformed(size_t line, const char *text)
 
 static struct error *add_word(struct text *word, size_t line, address_list *addresses)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     const char *text = text_string(word);
-    if (line == 1 && strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
+    if (line == 1)
+        text = skip_byte_order_mark(text);
     word->length = 0;
     uint64_t address;
     if (!*text)
@@ -87,8 +87,6 @@ static struct error *read_words(struct session *session, address_list *addresses
 
 struct error *addresses_read_input(struct session *session, address_list *addresses)
 {
-    // The writer of the input may take its time.
-    session_resume(session);
     flockfile(stdin);
     struct error *error = read_words(session, addresses);
     clearerr(stdin);
