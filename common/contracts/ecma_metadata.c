@@ -3,8 +3,8 @@
 #include "base/chain.h"
 #include "contracts/feature_checks.h"
 #include "contracts/loader.h"
+#include "contracts/module_image.h"
 #include "contracts/reader.h"
-#include "image/pe.h"
 
 #include <inttypes.h>
 
@@ -26,31 +26,17 @@ static struct error *parse_at(struct runtime *runtime, uint64_t address, uint64_
     return metadata_parse(bytes, metadata);
 }
 
-static struct error *locate(const struct module *module, const struct pe_image *image, struct pe_range range,
-                            uint64_t *address)
-{
-    uint64_t offset = range.rva;
-    if (!module->is_mapped)
-        TRY(pe_file_offset(image, range, &offset));
-    *address = module->base + offset;
-    return NULL;
-}
-
 static struct error *read_from_image(struct runtime *runtime, const struct module *module,
                                      struct metadata *metadata)
 {
-    uint8_t headers[PE_HEADERS_SIZE];
-    size_t size = MIN(sizeof headers, module->size);
-    struct pe_image image;
-    TRY(fallback_read(runtime->files, module->base, headers, size));
-    TRY(pe_parse((struct span){headers, size}, &image));
-
+    const struct pe_image *image;
+    TRY(module_image_headers(runtime, module, &image));
     uint8_t cli_header[PE_CLI_HEADER_SIZE];
     uint64_t address;
-    TRY(locate(module, &image, image.cli_header, &address));
+    TRY(module_image_address(runtime, module, image->cli_header, &address));
     TRY(fallback_read(runtime->files, address, cli_header, sizeof cli_header));
     struct pe_range range = pe_metadata_range(cli_header);
-    TRY(locate(module, &image, range, &address));
+    TRY(module_image_address(runtime, module, range, &address));
     return parse_at(runtime, address, range.size, metadata);
 }
 

@@ -58,6 +58,7 @@ struct error *code_block_at(struct runtime *runtime, const struct range_section 
         block->stub_code = header;
         return reader_finish(&in);
     }
+    block->header = header;
     bool interpreted = section->kind == SECTION_INTERPRETER_HEAP;
     block->method_desc = read_field(
         &in, header, interpreted ? InterpreterRealCodeHeader_MethodDesc : RealCodeHeader_MethodDesc);
@@ -70,11 +71,10 @@ struct error *code_block_at(struct runtime *runtime, const struct range_section 
 // The first unwind info is the method's own; each later one begins a funclet.
 static uint64_t find_funclet(struct reader *in, const struct code_block *block)
 {
-    uint64_t header = real_code_header(in, block->start);
-    uint64_t count = MIN(read_field(in, header, RealCodeHeader_NumUnwindInfos), MAX_FUNCLETS);
+    uint64_t count = MIN(read_field(in, block->header, RealCodeHeader_NumUnwindInfos), MAX_FUNCLETS);
     if (count < 2)
         return 0;
-    uint64_t functions = field_address(in, header, RealCodeHeader_UnwindInfos);
+    uint64_t functions = field_address(in, block->header, RealCodeHeader_UnwindInfos);
     uint64_t first = read_field(in, functions, RuntimeFunction_BeginAddress);
     for (uint64_t i = count - 1; i; i--) {
         uint64_t function = functions + i * layout_value(in, SizeOf_RuntimeFunction);

@@ -40,6 +40,7 @@ static const struct feature_rules {
                           {{"PrecodeStubs", "3", "c1"}, {"PlatformMetadata", "1", "c1"}}},
     [FEATURE_STUB_KINDS] = {"stub-kinds", NEEDS(PRECODES) | NEEDS(TYPES), .check = stub_kinds_check},
     [FEATURE_GC_MODE] = {"gc-mode", .check = gc_mode_check},
+    [FEATURE_HANDLERS] = {"exception-handlers", NEEDS(CODE_LOOKUP) | NEEDS(TYPES)},
 };
 
 const char *feature_name(enum feature feature)

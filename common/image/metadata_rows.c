@@ -1,7 +1,7 @@
 #include "image/metadata_rows.h"
 
 enum { TYPE_FLAGS = 0, TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_METHODS = 5 };
-enum { METHOD_IMPL_FLAGS = 1, METHOD_NAME = 3, METHOD_SIGNATURE = 4 };
+enum { METHOD_RVA = 0, METHOD_IMPL_FLAGS = 1, METHOD_NAME = 3, METHOD_SIGNATURE = 4 };
 enum { NESTED_INNER = 0, NESTED_OUTER = 1 };
 enum { GENERIC_PARAM_POSITION = 0, GENERIC_PARAM_NAME = 3, ASSEMBLY_NAME = 7, POINTER_TARGET = 0 };
 enum { VISIBILITY_MASK = 0x7, FIRST_NESTED_VISIBILITY = 2, IMPL_NO_OPTIMIZATION = 0x40 };
@@ -75,6 +75,7 @@ struct error *metadata_method(const struct metadata *metadata, uint32_t token, s
     uint32_t flags;
     TRY(expect_table(token, TABLE_METHOD_DEF));
     TRY(metadata_cell(metadata, token, METHOD_IMPL_FLAGS, &flags));
+    TRY(metadata_cell(metadata, token, METHOD_RVA, &method->rva));
     method->no_optimization = flags & IMPL_NO_OPTIMIZATION;
     TRY(metadata_string(metadata, token, METHOD_NAME, &method->name));
     return metadata_blob(metadata, token, METHOD_SIGNATURE, &method->signature);

@@ -12,6 +12,7 @@ struct type_row {
 struct method_row {
     const char *name;
     struct span signature;
+    uint32_t rva; // of its IL; zero if it has none
     bool no_optimization;
 };
 
