@@ -35,10 +35,10 @@ build() {
     quietly cmake --build "$1" --parallel "$(nproc)"
 }
 
-# dotnet_build PROJECT OUTPUT [CONFIGURATION]
+# dotnet_build PROJECT OUTPUT [CONFIGURATION [OPTION...]]
 dotnet_build() {
     quietly dotnet build "$1" --configuration "${3:-Release}" --output "$2" \
-        --artifacts-path "$root/build/dotnet-artifacts" --disable-build-servers
+        --artifacts-path "$root/build/dotnet-artifacts" --disable-build-servers "${@:4}"
 }
 
 build_zoo() {
@@ -47,16 +47,30 @@ build_zoo() {
     dotnet_build tests/debuggees/Zoo build/debuggees/zoo
 }
 
+# precompile ASSEMBLY: a ReadyToRun copy for each runtime, with the PDB beside it
+precompile() {
+    local version folder
+    for version in "${supported_runtimes[@]}"; do
+        folder=build/debuggees/precompiled-$version
+        mkdir -p "$folder"
+        quietly "$deps/crossgen2/$version/crossgen2" "$1" -O --hot-cold-splitting --map -o "$folder/${1##*/}" \
+            -r "$deps/runtimes/$version/shared/Microsoft.NETCore.App/$version/*.dll"
+        cp "${1%.dll}.pdb" "$folder"
+    done
+}
+
+build_stacks() {
+    dotnet_build tests/debuggees/Stacks build/debuggees/stacks
+    dotnet_build tests/debuggees/Relay build/debuggees/relay
+    dotnet_build tests/debuggees/Relay build/debuggees/embedded Debug -p:DebugType=embedded
+    precompile build/debuggees/relay/Relay.dll
+}
+
 build_debuggees() {
     build_zoo
+    build_stacks
     dotnet_build tests/debuggees/Plugin build/debuggees/debug Debug
     dotnet_build tests/debuggees/Idle build/debuggees/idle
     dotnet_build tests/debuggees/RuntimeAsync build/debuggees/runtime-async
-    local version
-    for version in "${supported_runtimes[@]}"; do
-        mkdir -p "build/debuggees/precompiled-$version"
-        quietly "$deps/crossgen2/$version/crossgen2" build/debuggees/zoo/Plugin.dll -O --hot-cold-splitting --map \
-            -o "build/debuggees/precompiled-$version/Plugin.dll" \
-            -r "$deps/runtimes/$version/shared/Microsoft.NETCore.App/$version/*.dll"
-    done
+    precompile build/debuggees/zoo/Plugin.dll
 }
