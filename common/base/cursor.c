@@ -71,3 +71,13 @@ uint32_t cursor_compressed(struct cursor *cursor)
         return 0;
     return (first & 0x3f) << (8 * trailing) | (uint32_t)decode_uint(rest.data, trailing, true);
 }
+
+// The sign is rotated into the lowest bit of however many bits the form has.
+int32_t cursor_compressed_signed(struct cursor *cursor)
+{
+    size_t start = cursor->position;
+    uint32_t rotated = cursor_compressed(cursor);
+    size_t size = cursor->position - start;
+    unsigned bits = size == 1 ? 6 : size == 2 ? 13 : 28;
+    return (int32_t)(rotated >> 1) - (rotated & 1 ? 1 << bits : 0);
+}

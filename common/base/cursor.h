@@ -56,3 +56,4 @@ const char *cursor_string(struct cursor *cursor);
 
 // ECMA-335's variable-length unsigned integer (II.23.2).
 uint32_t cursor_compressed(struct cursor *cursor);
+int32_t cursor_compressed_signed(struct cursor *cursor);

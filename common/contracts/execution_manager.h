@@ -29,6 +29,16 @@ struct code_block {
     uint64_t funclet_start; // of the handler or filter that holds the address, or zero
 };
 
+// A piece of a body that has unwind info of its own: the main part, a funclet, or a cold part.
+struct code_function {
+    uint64_t start;
+    uint64_t end;
+    uint64_t unwind_info;
+    uint32_t index; // in the table of its body or image
+};
+
+typedef VECTOR(struct code_function) code_function_list;
+
 MUST_CHECK struct error *code_block_find(struct runtime *runtime, uint64_t address, struct code_block *block);
 
 // The block at a start that the section's nibble map gave.

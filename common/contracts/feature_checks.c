@@ -5,7 +5,9 @@
 #include "contracts/code_heaps.h"
 #include "contracts/code_versions.h"
 #include "contracts/execution_manager.h"
+#include "contracts/fields.h"
 #include "contracts/gc_mode.h"
+#include "contracts/method_debug_info.h"
 #include "contracts/stubs.h"
 
 #define NEEDS(feature) (1U << FEATURE_##feature)
@@ -41,6 +43,12 @@ static const struct feature_rules {
     [FEATURE_STUB_KINDS] = {"stub-kinds", NEEDS(PRECODES) | NEEDS(TYPES), .check = stub_kinds_check},
     [FEATURE_GC_MODE] = {"gc-mode", .check = gc_mode_check},
     [FEATURE_HANDLERS] = {"exception-handlers", NEEDS(CODE_LOOKUP) | NEEDS(TYPES)},
+    [FEATURE_DEBUG_INFO] = {"debug-info", NEEDS(CODE_LOOKUP), .check = debug_info_check},
+    [FEATURE_OBJECTS] = {"objects", NEEDS(TYPES), {{"Object", "1", "c1"}}},
+    [FEATURE_FIELDS] = {"fields", NEEDS(OBJECTS), .check = fields_check},
+    [FEATURE_THREADS] = {"threads", 0, {{"Thread", "1", "c1"}}},
+    [FEATURE_STACKS] = {"stacks", NEEDS(THREADS) | NEEDS(CODE_LOOKUP), {{"StackWalk", "1", "c1"}}},
+    [FEATURE_EXCEPTIONS] = {"exceptions", NEEDS(OBJECTS), {{"Exception", "1", "c1"}}},
 };
 
 const char *feature_name(enum feature feature)

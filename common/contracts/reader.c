@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 enum {
-    MAX_STRING_LENGTH = 1 << 16,
     HIGH_SURROGATE = 0xd800,
     LOW_SURROGATE = 0xdc00,
     SURROGATE_MASK = 0x3ff,
@@ -27,6 +26,8 @@ static uint64_t read_number(struct reader *in, uint64_t address, size_t size, bo
     if (in->error)
         return 0;
     struct runtime *runtime = in->runtime;
+    if (runtime->watch)
+        memory_watch_add(runtime->watch, address, size);
     const uint8_t *cached = target_peek(runtime->target, address, size);
     if (cached)
         return decode_uint(cached, size, runtime->model.big_endian);
@@ -83,14 +84,23 @@ void read_utf8(struct reader *in, uint64_t address, struct text *text)
 
 void read_utf16(struct reader *in, uint64_t address, struct text *text)
 {
-    uint32_t unit;
-    for (size_t i = 0; (unit = read_unit(in, address, i, sizeof(uint16_t))); i++) {
+    size_t length = 0;
+    while (read_unit(in, address, length, sizeof(uint16_t)))
+        length++;
+    read_counted_utf16(in, address, length, text);
+}
+
+void read_counted_utf16(struct reader *in, uint64_t address, size_t length, struct text *text)
+{
+    for (size_t i = 0; i < length && !in->error; i++) {
+        uint32_t unit = read_unit(in, address, i, sizeof(uint16_t));
         uint32_t half = unit & ~SURROGATE_MASK;
-        uint32_t next = half == HIGH_SURROGATE ? read_unit(in, address, i + 1, sizeof(uint16_t)) : 0;
+        uint32_t next =
+            half == HIGH_SURROGATE && i + 1 < length ? read_unit(in, address, i + 1, sizeof(uint16_t)) : 0;
         if ((next & ~SURROGATE_MASK) == LOW_SURROGATE) {
             unit = 0x10000 + ((unit & SURROGATE_MASK) << 10) + (next & SURROGATE_MASK);
             i++;
-        } else if (half == HIGH_SURROGATE || half == LOW_SURROGATE) {
+        } else if (half == HIGH_SURROGATE || half == LOW_SURROGATE || !unit) {
             unit = REPLACEMENT_CHARACTER;
         }
         text_append_code_point(text, unit);

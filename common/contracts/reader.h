@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "contracts/runtime.h"
 
+enum { MAX_STRING_LENGTH = 1 << 16 };
+
 struct reader {
     struct runtime *runtime;
     struct error *error;
@@ -56,3 +58,6 @@ uint64_t read_element(struct reader *in, uint64_t array, uint64_t index);
 // These append a terminated string of the target to `text`, as UTF-8.
 void read_utf8(struct reader *in, uint64_t address, struct text *text);
 void read_utf16(struct reader *in, uint64_t address, struct text *text);
+
+// A NUL or half of a surrogate pair becomes U+FFFD.
+void read_counted_utf16(struct reader *in, uint64_t address, size_t length, struct text *text);

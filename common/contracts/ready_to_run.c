@@ -5,9 +5,10 @@
 #include "contracts/ready_to_run.h"
 
 #include "contracts/reader.h"
+#include "image/x64_unwind.h"
 
 enum { DELETED_KEY = 1, MAX_BUCKETS = 1 << 22, MAX_SLOTS_PER_BUCKET = 64 };
-enum { UNWIND_HEADER_SIZE = 4, UNWIND_CODE_SIZE = 2, UNWIND_FLAGS_SHIFT = 3, UNWIND_FLAG_CHAINED = 0x4 };
+enum { UNWIND_FLAGS_SHIFT = 3, UNWIND_FLAG_CHAINED = 0x4 };
 
 #define NO_FUNCTION UINT32_MAX
 
@@ -28,13 +29,6 @@ struct image {
     uint64_t thunk_directory;
     struct span hot_cold_pairs; // of function indexes: the cold part, then its method
     VECTOR(struct prepared_method) prepared;
-};
-
-struct function {
-    uint32_t index;
-    uint64_t start;
-    uint64_t end;
-    uint64_t unwind_info;
 };
 
 static struct error *read_prepared(struct reader *in, uint64_t hash_map, struct image *image)
@@ -68,12 +62,17 @@ static uint32_t constant_u32(struct reader *in, uint64_t address)
     return (uint32_t)read_constant(in, address, sizeof(uint32_t));
 }
 
+static uint64_t composite_info(struct reader *in, const struct range_section *section)
+{
+    return read_field(in, read_field(in, section->module, Module_ReadyToRunInfo),
+                      ReadyToRunInfo_CompositeInfo);
+}
+
 static struct error *read_image(struct runtime *runtime, const struct range_section *section,
                                 struct image *image)
 {
     READER(in, runtime);
-    uint64_t info = read_field(&in, read_field(&in, section->module, Module_ReadyToRunInfo),
-                               ReadyToRunInfo_CompositeInfo);
+    uint64_t info = composite_info(&in, section);
     image->base = section->start;
     image->functions = read_field(&in, info, ReadyToRunInfo_RuntimeFunctions);
     image->function_count = (uint32_t)read_field(&in, info, ReadyToRunInfo_NumRuntimeFunctions);
@@ -119,9 +118,9 @@ static uint64_t function_address(struct reader *in, const struct image *image, u
     return image->base + constant_u32(in, image->functions + offset);
 }
 
-static struct function function_at(struct reader *in, const struct image *image, uint32_t index)
+static struct code_function function_at(struct reader *in, const struct image *image, uint32_t index)
 {
-    return (struct function){
+    return (struct code_function){
         .index = index,
         .start = function_address(in, image, index, RuntimeFunction_BeginAddress),
         .end = function_address(in, image, index, RuntimeFunction_EndAddress),
@@ -130,10 +129,10 @@ static struct function function_at(struct reader *in, const struct image *image,
 }
 
 // Probes the same entries as the runtime's own search, which are the ones that a dump keeps.
-static struct function find_function(struct reader *in, const struct image *image, uint64_t address)
+static struct code_function find_function(struct reader *in, const struct image *image, uint64_t address)
 {
     if (!image->function_count)
-        return (struct function){.index = NO_FUNCTION};
+        return (struct code_function){.index = NO_FUNCTION};
     uint32_t low = 0;
     uint32_t high = image->function_count - 1;
     while (low < high) {
@@ -143,9 +142,9 @@ static struct function find_function(struct reader *in, const struct image *imag
         else
             low = middle;
     }
-    struct function function = function_at(in, image, low);
+    struct code_function function = function_at(in, image, low);
     return address >= function.start && address < function.end ? function
-                                                               : (struct function){.index = NO_FUNCTION};
+                                                               : (struct code_function){.index = NO_FUNCTION};
 }
 
 static size_t pair_count(const struct image *image)
@@ -176,15 +175,15 @@ static size_t floor_pair(const struct image *image, bool hot, uint32_t index)
 
 static struct error *measure(struct reader *in, const struct image *image, struct prepared_method *method)
 {
-    struct function main = find_function(in, image, method->entry);
+    struct code_function main = find_function(in, image, method->entry);
     TRY(reader_finish(in));
     if (main.start != method->entry)
         return error_new(ERROR_BAD_DATA,
                          "a ReadyToRun method's entry point is not in its image's table of functions");
     // The GC info follows the unwind codes and a personality routine.
-    uint64_t code_count = constant_u32(in, main.unwind_info) >> 16 & UINT8_MAX;
-    uint64_t unwind_size =
-        UNWIND_HEADER_SIZE + (code_count + code_count % 2) * UNWIND_CODE_SIZE + sizeof(uint32_t);
+    uint8_t header[UNWIND_HEADER_SIZE];
+    TRY(fallback_read(in->runtime->files, main.unwind_info, header, sizeof header));
+    uint64_t unwind_size = prolog_size(header) + sizeof(uint32_t);
 
     size_t pair = floor_pair(image, true, main.index);
     if (pair != SIZE_MAX && pair_member(image, pair, true) == main.index) {
@@ -203,14 +202,14 @@ static struct error *measure(struct reader *in, const struct image *image, struc
     return NULL;
 }
 
-static bool is_call_thunk(struct reader *in, const struct image *image, uint64_t address)
+static struct pe_range thunk_range(struct reader *in, const struct image *image)
 {
     uint64_t directory = image->thunk_directory;
     if (!directory)
-        return false;
-    uint64_t start =
-        image->base + constant_u32(in, field_address(in, directory, ImageDataDirectory_VirtualAddress));
-    return address - start < constant_u32(in, field_address(in, directory, ImageDataDirectory_Size));
+        return (struct pe_range){0};
+    return (struct pe_range){
+        constant_u32(in, field_address(in, directory, ImageDataDirectory_VirtualAddress)),
+        constant_u32(in, field_address(in, directory, ImageDataDirectory_Size))};
 }
 
 static void describe(const struct prepared_method *method, uint64_t offset, struct code_block *block)
@@ -234,9 +233,10 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
         return NULL;
     }
     READER(in, runtime);
-    struct function function = find_function(&in, image, address);
+    struct code_function function = find_function(&in, image, address);
     if (function.index == NO_FUNCTION || in.error) {
-        if (is_call_thunk(&in, image, address))
+        struct pe_range thunks = thunk_range(&in, image);
+        if (address - image->base - thunks.rva < thunks.size)
             block->kind = BLOCK_CALL_THUNK;
         return reader_finish(&in);
     }
@@ -260,6 +260,53 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
         function.start == method->entry ||
         (is_cold && (constant_u32(&in, function.unwind_info) >> UNWIND_FLAGS_SHIFT & UNWIND_FLAG_CHAINED));
     block->funclet_start = is_body ? 0 : function.start;
+    return reader_finish(&in);
+}
+
+struct error *ready_to_run_functions(struct runtime *runtime, const struct range_section *section,
+                                     uint64_t start, uint64_t size, code_function_list *functions)
+{
+    struct image *image;
+    TRY(get_image(runtime, section, &image));
+    READER(in, runtime);
+    struct code_function function = find_function(&in, image, start);
+    while (function.index != NO_FUNCTION && !in.error) {
+        TRY(vector_push(functions, function));
+        if (function.end >= start + size || function.index + 1 == image->function_count)
+            break;
+        function = function_at(&in, image, function.index + 1);
+    }
+    return reader_finish(&in);
+}
+
+struct error *ready_to_run_entries(struct runtime *runtime, const struct range_section *section,
+                                   address_list *entries)
+{
+    struct image *image;
+    TRY(get_image(runtime, section, &image));
+    vector_foreach (method, &image->prepared)
+        TRY(vector_push(entries, method->entry));
+    return NULL;
+}
+
+struct error *ready_to_run_thunks(struct runtime *runtime, const struct range_section *section,
+                                  struct pe_range *range)
+{
+    struct image *image;
+    TRY(get_image(runtime, section, &image));
+    READER(in, runtime);
+    *range = thunk_range(&in, image);
+    return reader_finish(&in);
+}
+
+// The map keeps a count of its insertions before its pointer to the buckets.
+struct error *ready_to_run_watch(struct runtime *runtime, const struct range_section *section,
+                                 struct memory_watch *watch)
+{
+    READER(in, runtime);
+    memory_watch_add(
+        watch, field_address(&in, composite_info(&in, section), ReadyToRunInfo_EntryPointToMethodDescMap),
+        layout_value(&in, HashMap_Buckets) + pointer_size(&in));
     return reader_finish(&in);
 }
 

@@ -66,7 +66,8 @@ struct error *runtime_open_image(struct target *target, const directory_list *se
         return error_no_memory();
     runtime->target = target;
     runtime->files = file_fallback_create(target, search);
-    struct error *error = runtime->files ? NULL : error_no_memory();
+    runtime->libraries = native_libraries_create(target, runtime->files);
+    struct error *error = runtime->files && runtime->libraries ? NULL : error_no_memory();
     if (image)
         runtime->image = *image;
     else if (!error)
@@ -95,8 +96,19 @@ void runtime_destroy(struct runtime *runtime)
         map_deinit(&runtime->caches[i]);
     arena_deinit(&runtime->arena);
     descriptor_destroy(runtime->descriptor);
+    vector_deinit(&runtime->notices);
+    native_libraries_destroy(runtime->libraries);
     file_fallback_destroy(runtime->files);
     free(runtime);
+}
+
+struct error *runtime_notice(struct runtime *runtime, const char *message)
+{
+    vector_foreach (known, &runtime->notices) {
+        if (*known == message)
+            return NULL;
+    }
+    return vector_push(&runtime->notices, message);
 }
 
 struct error *runtime_remember(struct runtime *runtime, enum runtime_cache cache, uint64_t key,

@@ -5,6 +5,8 @@
 #include "contracts/runtime_image.h"
 #include "descriptor/layout.h"
 #include "descriptor/supplement.h"
+#include "image/native_library.h"
+#include "target/memory_watch.h"
 
 // Each cache maps an address to something in the runtime's arena, and belongs to one source file.
 enum runtime_cache {
@@ -17,6 +19,10 @@ enum runtime_cache {
     CACHE_STUB_HEAPS,
     CACHE_VERSIONS,
     CACHE_METHOD_NAMES,
+    CACHE_PDBS,
+    CACHE_DEBUG_INFO_PARTS,
+    CACHE_SOURCE_MAPS,
+    CACHE_FRAME_CODE,
     CACHE_COUNT,
 };
 
@@ -25,6 +31,7 @@ typedef VECTOR(uint64_t) address_list;
 struct runtime {
     struct target *target;
     struct file_fallback *files;
+    struct native_libraries *libraries;
     struct runtime_image image;
     struct descriptor *descriptor;
     struct data_model model;
@@ -38,6 +45,8 @@ struct runtime {
     } features[FEATURE_COUNT];
     struct arena arena;
     struct map caches[CACHE_COUNT];
+    struct memory_watch *watch;   // while it is set, readers add to it all that they read
+    VECTOR(const char *) notices; // see runtime_notice
 };
 
 // The target must be stopped. It and `search` must outlive every use of the result.
@@ -49,6 +58,10 @@ MUST_CHECK struct error *runtime_open_image(struct target *target, const directo
                                             const struct runtime_image *image, struct runtime **result);
 
 void runtime_destroy(struct runtime *runtime);
+
+// Records something that users should hear, though the target itself was read whole: a stale PDB.
+// `message` must last as long as the runtime. Whoever shows the notices empties the list.
+MUST_CHECK struct error *runtime_notice(struct runtime *runtime, const char *message);
 
 // Copies `value` into the arena and into a cache. `*stored` points to the copy.
 MUST_CHECK struct error *runtime_remember(struct runtime *runtime, enum runtime_cache cache, uint64_t key,

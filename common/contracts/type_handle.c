@@ -1,5 +1,6 @@
 #include "contracts/type_handle.h"
 
+#include "base/chain.h"
 #include "contracts/feature_checks.h"
 #include "contracts/reader.h"
 #include "image/metadata.h"
@@ -64,6 +65,29 @@ struct error *method_table_read(struct runtime *runtime, uint64_t address, struc
          (read_field(&in, table->ee_class, EEClass_MethodTable) != table->canonical && !in.error)))
         return not_a_method_table(address);
     table->method_count = (uint16_t)read_field(&in, table->ee_class, EEClass_NumMethods);
+    return reader_finish(&in);
+}
+
+struct error *method_table_derives_from(struct runtime *runtime, uint64_t address, uint64_t ancestor,
+                                        bool *derives)
+{
+    READER(in, runtime);
+    struct chain chain = {.name = "a type's list of base classes"};
+    for (; address && address != ancestor; address = read_field(&in, address, MethodTable_ParentMethodTable))
+        TRY(chain_step(&chain, address));
+    *derives = address != 0;
+    return reader_finish(&in);
+}
+
+struct error *method_table_storage(struct runtime *runtime, uint64_t address, enum element_type *element)
+{
+    struct method_table table = {0};
+    TRY(method_table_read(runtime, address, &table));
+    READER(in, runtime);
+    uint32_t category = table.flags & CATEGORY_MASK;
+    *element = category == CATEGORY_ENUM || category == CATEGORY_PRIMITIVE
+                   ? (enum element_type)read_field(&in, table.ee_class, EEClass_InternalCorElementType)
+                   : ELEMENT_VALUE_TYPE;
     return reader_finish(&in);
 }
 

@@ -43,6 +43,14 @@ struct type {
 MUST_CHECK struct error *method_table_read(struct runtime *runtime, uint64_t address,
                                            struct method_table *table);
 
+// Whether `ancestor` is the type itself or one of its base classes.
+MUST_CHECK struct error *method_table_derives_from(struct runtime *runtime, uint64_t address,
+                                                   uint64_t ancestor, bool *derives);
+
+// The primitive that an enum is stored as; ELEMENT_VALUE_TYPE for other value types.
+MUST_CHECK struct error *method_table_storage(struct runtime *runtime, uint64_t address,
+                                              enum element_type *element);
+
 MUST_CHECK struct error *type_read(struct runtime *runtime, uint64_t handle, struct type *type);
 MUST_CHECK struct error *type_list_get(struct runtime *runtime, struct type_list list, uint32_t index,
                                        uint64_t *handle);

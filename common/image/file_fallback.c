@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "image/elf_file.h"
 #include "image/pe.h"
-#include "target/mapped_file.h"
+
+enum { PAGE_SIZE = 4096 };
 
 // An image that the target had mapped, and the file found for it.
 struct source {
@@ -22,6 +23,7 @@ struct file_fallback {
     const directory_list *search;
     struct map by_mapping;
     VECTOR(struct source *) sources;
+    VECTOR(struct mapped_file) kept;
     struct arena arena;
 };
 
@@ -42,6 +44,9 @@ void file_fallback_destroy(struct file_fallback *files)
         mapped_file_close(&(*source)->file);
         error_destroy((*source)->error);
     }
+    vector_foreach (file, &files->kept)
+        mapped_file_close(file);
+    vector_deinit(&files->kept);
     vector_deinit(&files->sources);
     map_deinit(&files->by_mapping);
     arena_deinit(&files->arena);
@@ -152,13 +157,11 @@ static struct error *add_source(struct file_fallback *files, const struct mappin
     return map_put(&files->by_mapping, header->start, source);
 }
 
-// Finds the file mapped at `address`. Leaves `*source` NULL if this is no dump or nothing is mapped there.
+// Finds the file mapped at `address`. Leaves `*source` NULL if there is none.
 static struct error *find_source(struct file_fallback *files, uint64_t address, bool open,
                                  const struct mapping **mapping, struct source **source)
 {
     *source = NULL;
-    if (!target_about(files->target)->core_path)
-        return NULL;
     const struct mapping_list *mappings;
     TRY(target_mappings(files->target, &mappings));
     *mapping = mapping_list_find(mappings, address);
@@ -170,26 +173,45 @@ static struct error *find_source(struct file_fallback *files, uint64_t address, 
     return *source || !open ? NULL : add_source(files, header, source);
 }
 
-struct error *fallback_read(struct file_fallback *files, uint64_t address, void *buffer, size_t size)
+// What stands in for absent memory: an ELF file to rebuild it from, or the bytes in a PE file.
+struct stand_in {
+    const struct source *elf;
+    struct span stored;
+};
+
+// Consumes `absent`, and returns it if nothing stands in.
+static struct error *find_stand_in(struct file_fallback *files, uint64_t address, size_t size,
+                                   struct error *absent, struct stand_in *stand_in)
 {
-    CLEANUP(error_cleanup) struct error *absent = target_read(files->target, address, buffer, size);
-    if (!absent || absent->code != ERROR_UNREADABLE)
-        return TAKE(absent);
+    CLEANUP(error_cleanup) struct error *error = absent;
+    if (error->code != ERROR_UNREADABLE || !target_about(files->target)->core_path)
+        return TAKE(error);
     const struct mapping *mapping;
     struct source *source;
     TRY(find_source(files, address, true, &mapping, &source));
     if (!source)
-        return TAKE(absent);
+        return TAKE(error);
     if (source->error)
         return error_copy(source->error);
+    *stand_in = (struct stand_in){.elf = source->is_elf ? source : NULL};
     if (source->is_elf)
-        return elf_file_rebuild(source->file.contents, &source->elf, address, buffer, size);
+        return NULL;
     struct cursor in = {.bytes = source->file.contents};
     cursor_seek(&in, mapping->offset + (address - mapping->start));
-    struct span stored = cursor_bytes(&in, size);
-    if (!stored.data || size > mapping->end - address)
-        return TAKE(absent);
-    memcpy(buffer, stored.data, size);
+    stand_in->stored = cursor_bytes(&in, size);
+    return stand_in->stored.data && size <= mapping->end - address ? NULL : TAKE(error);
+}
+
+struct error *fallback_read(struct file_fallback *files, uint64_t address, void *buffer, size_t size)
+{
+    struct error *absent = target_read(files->target, address, buffer, size);
+    if (!absent)
+        return NULL;
+    struct stand_in stand_in;
+    TRY(find_stand_in(files, address, size, absent, &stand_in));
+    if (stand_in.elf)
+        return elf_file_rebuild(stand_in.elf->file.contents, &stand_in.elf->elf, address, buffer, size);
+    memcpy(buffer, stand_in.stored.data, size);
     return NULL;
 }
 
@@ -200,13 +222,31 @@ struct error *fallback_view(struct file_fallback *files, uint64_t address, size_
         return NULL;
     // The size is untrusted: see that the last byte exists before allocating.
     uint8_t last;
-    if (size)
+    struct error *absent = size ? target_read(files->target, address + size - 1, &last, 1) : NULL;
+    if (absent) {
+        struct stand_in stand_in;
+        TRY(find_stand_in(files, address, size, absent, &stand_in));
+        view->data = stand_in.stored.data;
+        if (view->data)
+            return NULL;
         TRY(fallback_read(files, address + size - 1, &last, 1));
+    }
     uint8_t *copy = arena_alloc(&files->arena, size);
     if (!copy)
         return error_no_memory();
     view->data = copy;
     return fallback_read(files, address, copy, size);
+}
+
+struct error *fallback_view_up_to(struct file_fallback *files, uint64_t address, size_t size,
+                                  struct span *view)
+{
+    size_t in_page = PAGE_SIZE - address % PAGE_SIZE;
+    struct error *error = fallback_view(files, address, size, view);
+    if (!error || size <= in_page)
+        return error;
+    TRY(error_unless_fatal(error));
+    return fallback_view(files, address, in_page, view);
 }
 
 struct error *fallback_find_file(struct file_fallback *files, uint64_t address, struct found_file *file)
@@ -228,10 +268,26 @@ const char *fallback_file_used(struct file_fallback *files, uint64_t address)
     return source ? source->file.path : NULL;
 }
 
+struct error *fallback_keep_file(struct file_fallback *files, struct mapped_file *file)
+{
+    TRY(vector_push(&files->kept, *file));
+    *file = (struct mapped_file){0};
+    return NULL;
+}
+
+const directory_list *fallback_search_directories(const struct file_fallback *files)
+{
+    return files->search;
+}
+
 bool fallback_files_changed(const struct file_fallback *files)
 {
     vector_foreach (source, &files->sources) {
         if (mapped_file_changed(&(*source)->file))
+            return true;
+    }
+    vector_foreach (file, &files->kept) {
+        if (mapped_file_changed(file))
             return true;
     }
     return false;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "target/mapped_file.h"
 #include "target/target.h"
 
 typedef VECTOR(char *) directory_list;
@@ -22,17 +23,26 @@ MUST_CHECK struct error *fallback_read(struct file_fallback *files, uint64_t add
 MUST_CHECK struct error *fallback_view(struct file_fallback *files, uint64_t address, size_t size,
                                        struct span *view);
 
+// For data of unknown length: a view of `size` bytes, or of those up to the end of the page if no more exist.
+MUST_CHECK struct error *fallback_view_up_to(struct file_fallback *files, uint64_t address, size_t size,
+                                             struct span *view);
+
 struct found_file {
-    const char *path; // NULL if this is no dump, or no file was mapped there
+    const char *path; // NULL if no file was mapped there
     struct span contents;
 };
 
-// The file of the image that a dump had mapped at `address`. It lasts as long as `files`.
+// The file of the image whose headers are mapped at or before `address`. It lasts as long as `files`.
 MUST_CHECK struct error *fallback_find_file(struct file_fallback *files, uint64_t address,
                                             struct found_file *file);
 
 // The file that has stood in for the image mapped at `address`, or NULL if none has.
 const char *fallback_file_used(struct file_fallback *files, uint64_t address);
+
+// Takes over another file, such as a PDB, so that it lasts and is watched like the rest.
+MUST_CHECK struct error *fallback_keep_file(struct file_fallback *files, struct mapped_file *file);
+
+const directory_list *fallback_search_directories(const struct file_fallback *files);
 
 // Whether a file in use was rewritten in place; nothing more may then be read through `files`.
 bool fallback_files_changed(const struct file_fallback *files);

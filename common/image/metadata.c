@@ -1,5 +1,7 @@
 #include "image/metadata.h"
 
+#include "image/pe.h"
+
 enum {
     METADATA_MAGIC = 0x424a5342,
     WIDE_STRINGS = 0x01,
@@ -105,6 +107,13 @@ static const uint8_t schema[TABLE_COUNT][MAX_COLUMNS] = {
     [TABLE_GENERIC_PARAM] = {U16, U16, TYPE_OR_METHOD, STRING},
     [TABLE_METHOD_SPEC] = {METHOD_DEF_OR_REF, BLOB},
     [TABLE_GENERIC_PARAM_CONSTRAINT] = {INDEX(GENERIC_PARAM), TYPE_DEF_OR_REF},
+    [TABLE_DOCUMENT] = {BLOB, GUID, BLOB, GUID},
+    [TABLE_METHOD_DEBUG_INFO] = {INDEX(DOCUMENT), BLOB},
+    [TABLE_LOCAL_SCOPE] = {INDEX(METHOD_DEF), INDEX(IMPORT_SCOPE), INDEX(LOCAL_VARIABLE),
+                           INDEX(LOCAL_CONSTANT), U32, U32},
+    [TABLE_LOCAL_VARIABLE] = {U16, U16, STRING},
+    [TABLE_LOCAL_CONSTANT] = {STRING, BLOB},
+    [TABLE_IMPORT_SCOPE] = {INDEX(IMPORT_SCOPE), BLOB},
 };
 
 static bool index_is_wide(const struct metadata *metadata, unsigned kind, uint8_t heap_flags)
@@ -136,6 +145,27 @@ void metadata_lay_out(struct metadata *metadata, uint8_t heap_flags, bool all_co
     }
 }
 
+static bool read_counts(struct cursor *in, uint64_t present, struct metadata *metadata)
+{
+    for (unsigned id = 0; id < 64; id++) {
+        uint32_t count = present >> id & 1 ? cursor_u32(in) : 0;
+        if (count >> ROW_BITS)
+            return false;
+        if (count && id < TABLE_COUNT)
+            metadata->tables[id].count = count;
+    }
+    return !in->overrun;
+}
+
+// A PDB has the sizes of its assembly's tables, which decide how wide its own indexes into them are.
+static bool parse_pdb_stream(struct span stream, struct metadata *metadata)
+{
+    struct cursor in = {.bytes = stream};
+    metadata->pdb_id = cursor_bytes(&in, PDB_ID_SIZE);
+    cursor_u32(&in); // the entry point
+    return read_counts(&in, cursor_uint(&in, sizeof(uint64_t)), metadata);
+}
+
 static bool parse_tables(struct span stream, bool all_columns_wide, struct metadata *metadata)
 {
     struct cursor in = {.bytes = stream};
@@ -144,18 +174,16 @@ static bool parse_tables(struct span stream, bool all_columns_wide, struct metad
     cursor_u8(&in);
     uint64_t present = cursor_uint(&in, sizeof present);
     metadata->sorted = cursor_uint(&in, sizeof metadata->sorted);
-    for (unsigned id = 0; id < 64; id++) {
-        uint32_t count = present >> id & 1 ? cursor_u32(&in) : 0;
-        if (count >> ROW_BITS)
-            return false;
-        if (id < TABLE_COUNT)
-            metadata->tables[id].count = count;
-    }
+    if (!read_counts(&in, present, metadata))
+        return false;
     if (heap_flags & HAS_EXTRA_DATA)
         cursor_u32(&in);
     metadata_lay_out(metadata, heap_flags, all_columns_wide);
-    for (struct table *table = metadata->tables; table < metadata->tables + TABLE_COUNT; table++)
-        table->rows = cursor_bytes(&in, (uint64_t)table->count * table->row_size);
+    for (unsigned id = 0; id < TABLE_COUNT; id++) {
+        struct table *table = &metadata->tables[id];
+        if (present >> id & 1)
+            table->rows = cursor_bytes(&in, (uint64_t)table->count * table->row_size);
+    }
     return !in.overrun;
 }
 
@@ -184,6 +212,8 @@ struct error *metadata_parse(struct span bytes, struct metadata *metadata)
             metadata->blobs = stream;
         else if (strcmp(name, "#JTD") == 0)
             all_columns_wide = true;
+        else if (strcmp(name, "#Pdb") == 0)
+            sound = sound && parse_pdb_stream(stream, metadata);
     }
     if (!sound || !parse_tables(tables, all_columns_wide, metadata))
         return error_new(ERROR_BAD_DATA, "its headers are damaged");

@@ -8,11 +8,21 @@ enum {
     OPTIONAL_IMAGE_SIZE = 56,
     OPTIONAL_DIRECTORIES_32 = 96,
     OPTIONAL_DIRECTORIES_64 = 112,
+    DIRECTORY_DEBUG = 6,
     DIRECTORY_CLI = 14,
     DIRECTORY_SIZE = 8,
     SECTION_SIZE = 40,
     SECTION_RVA = 12,
     CLI_METADATA = 8,
+};
+
+enum {
+    DEBUG_ENTRY_SIZE = 28,
+    DEBUG_CODE_VIEW = 2,
+    DEBUG_EMBEDDED_PDB = 17,
+    PORTABLE_MINOR_VERSION = 0x504d,
+    CODE_VIEW_MAGIC = 0x53445352,
+    GUID_SIZE = 16,
 };
 
 static struct pe_range read_range(struct cursor *in)
@@ -45,6 +55,8 @@ struct error *pe_parse(struct span headers, struct pe_image *image)
     image->image_size = cursor_u32(&in);
     cursor_seek(&in, optional + directories + (uint64_t)DIRECTORY_CLI * DIRECTORY_SIZE);
     image->cli_header = read_range(&in);
+    cursor_seek(&in, optional + directories + (uint64_t)DIRECTORY_DEBUG * DIRECTORY_SIZE);
+    image->debug_directory = read_range(&in);
 
     cursor_seek(&in, optional + optional_size);
     image->sections = cursor_bytes(&in, section_count * SECTION_SIZE);
@@ -71,4 +83,44 @@ struct pe_range pe_metadata_range(const uint8_t cli_header[PE_CLI_HEADER_SIZE])
 {
     struct cursor in = {.bytes = {cli_header, PE_CLI_HEADER_SIZE}, .position = CLI_METADATA};
     return read_range(&in);
+}
+
+struct pe_pdb_entries pe_find_pdb_entries(struct span debug_directory)
+{
+    struct pe_pdb_entries entries = {0};
+    struct cursor in = {.bytes = debug_directory};
+    for (size_t entry = 0; entry + DEBUG_ENTRY_SIZE <= debug_directory.size; entry += DEBUG_ENTRY_SIZE) {
+        cursor_seek(&in, entry + sizeof(uint32_t));
+        uint32_t stamp = cursor_u32(&in);
+        cursor_u16(&in); // major version
+        uint16_t minor_version = cursor_u16(&in);
+        uint32_t type = cursor_u32(&in);
+        struct pe_range data;
+        data.size = cursor_u32(&in);
+        data.rva = cursor_u32(&in);
+        // A ReadyToRun image also names a native PDB.
+        if (type == DEBUG_CODE_VIEW && minor_version == PORTABLE_MINOR_VERSION) {
+            entries.code_view = data;
+            entries.stamp = stamp;
+        } else if (type == DEBUG_EMBEDDED_PDB) {
+            entries.embedded = data;
+        }
+    }
+    return entries;
+}
+
+struct error *pe_parse_code_view(struct span code_view, uint32_t stamp, uint8_t id[PDB_ID_SIZE],
+                                 const char **path)
+{
+    struct cursor in = {.bytes = code_view};
+    uint32_t magic = cursor_u32(&in);
+    struct span guid = cursor_bytes(&in, GUID_SIZE);
+    cursor_u32(&in); // age
+    *path = cursor_string(&in);
+    if (magic != CODE_VIEW_MAGIC || in.overrun)
+        return error_new(ERROR_BAD_DATA, "its debug directory is damaged");
+    memcpy(id, guid.data, GUID_SIZE);
+    for (size_t i = GUID_SIZE; i < PDB_ID_SIZE; i++, stamp >>= 8)
+        id[i] = (uint8_t)stamp;
+    return NULL;
 }

@@ -4,7 +4,6 @@
 #include "target/core_notes.h"
 #include "target/elf_headers.h"
 #include "target/mapped_file.h"
-#include "target/registers.h"
 
 #include <inttypes.h>
 
@@ -12,6 +11,7 @@ struct segment {
     uint64_t start;
     uint64_t end;
     struct span stored; // may be shorter than the range, or empty
+    bool is_executable;
 };
 
 struct core_file {
@@ -71,7 +71,9 @@ static struct error *add_anonymous(const struct mapping_list *files, const struc
         size_t next = before ? (size_t)(before - files->all.items) + 1 : 0;
         uint64_t end =
             next < files->all.count ? MIN(segment->end, files->all.items[next].start) : segment->end;
-        TRY(mapping_list_add(mappings, (struct mapping){.start = start, .end = end, .path = ""}));
+        TRY(mapping_list_add(
+            mappings, (struct mapping){
+                          .start = start, .end = end, .path = "", .is_executable = segment->is_executable}));
         start = end;
     }
     return NULL;
@@ -80,8 +82,12 @@ static struct error *add_anonymous(const struct mapping_list *files, const struc
 static struct error *core_list_mappings(void *context, struct mapping_list *mappings)
 {
     const struct core_file *core = context;
-    vector_foreach (file, &core->notes.files.all)
-        TRY(mapping_list_add(mappings, *file));
+    vector_foreach (file, &core->notes.files.all) {
+        struct mapping mapping = *file;
+        const struct segment *last = vector_floor(&core->segments, file->end - 1);
+        mapping.is_executable = last && last->end > file->start && last->is_executable;
+        TRY(mapping_list_add(mappings, mapping));
+    }
     vector_foreach (segment, &core->segments)
         TRY(add_anonymous(&core->notes.files, segment, mappings));
     return NULL;
@@ -95,14 +101,36 @@ static struct error *core_list_threads(void *context, thread_list *threads)
     return NULL;
 }
 
-static struct error *core_get_register(void *context, uint64_t id, const char *name, uint64_t *value)
+static struct error *find_registers(const struct core_file *core, uint64_t id, struct register_blocks *blocks)
 {
-    const struct core_file *core = context;
     vector_foreach (thread, &core->notes.threads) {
-        if (thread->id == id)
-            return register_from_block(core->machine, thread->registers, name, value);
+        if (thread->id == id) {
+            *blocks = (struct register_blocks){core->machine, thread->registers, thread->floating_registers};
+            return NULL;
+        }
     }
     return error_new(ERROR_NOT_FOUND, "the dump has no thread %" PRIu64, id);
+}
+
+static struct error *core_get_register(void *context, uint64_t id, const char *name, uint64_t *value)
+{
+    struct register_blocks blocks;
+    TRY(find_registers(context, id, &blocks));
+    return register_from_blocks(&blocks, name, value);
+}
+
+static struct error *core_get_registers(void *context, uint64_t id, struct registers *registers)
+{
+    struct register_blocks blocks;
+    TRY(find_registers(context, id, &blocks));
+    return registers_from_blocks(&blocks, registers);
+}
+
+static struct error *core_get_signal(void *context, struct stop_signal *signal)
+{
+    const struct core_file *core = context;
+    *signal = core->notes.signal;
+    return NULL;
 }
 
 static struct error *core_stop(void *context, uint64_t *stop_id)
@@ -130,6 +158,8 @@ static const struct target_ops core_ops = {
     .list_mappings = core_list_mappings,
     .list_threads = core_list_threads,
     .get_register = core_get_register,
+    .get_registers = core_get_registers,
+    .get_signal = core_get_signal,
     .stop = core_stop,
     .destroy = core_destroy,
 };
@@ -145,8 +175,8 @@ static struct error *add_segment(struct core_file *core, const GElf_Phdr *header
     if (header->p_type != PT_LOAD || header->p_vaddr + header->p_memsz <= header->p_vaddr)
         return NULL;
     stored.size = (size_t)MIN(stored.size, header->p_memsz);
-    return vector_push(&core->segments,
-                       (struct segment){header->p_vaddr, header->p_vaddr + header->p_memsz, stored});
+    return vector_push(&core->segments, (struct segment){header->p_vaddr, header->p_vaddr + header->p_memsz,
+                                                         stored, header->p_flags & PF_X});
 }
 
 static struct error *parse(struct core_file *core)

@@ -5,11 +5,33 @@
 static struct error *parse_thread(struct cursor in, struct core_notes *notes)
 {
     size_t word = in.model.pointer_size;
-    cursor_skip(&in, 16 + 2 * word); // the signal, and the pending and blocked sets
+    cursor_skip(&in, 3 * sizeof(uint32_t)); // a summary of the signal, which only some writers fill
+    int signal = cursor_u16(&in);
+    cursor_skip(&in, sizeof(uint16_t) + 2 * word); // padding, and the pending and blocked sets
     struct core_thread thread = {.id = cursor_u32(&in)};
     cursor_skip(&in, 3 * sizeof(uint32_t) + 8 * word); // parent, group, session, and four times
     thread.registers = cursor_bytes(&in, in.bytes.size - in.position);
+    // createdump marks the thread that crashed. The kernel and gcore mark all, and put that one first.
+    if (signal && !notes->signal.number && !in.overrun)
+        notes->signal = (struct stop_signal){.thread = thread.id, .number = signal};
     return in.overrun ? NULL : vector_push(&notes->threads, thread);
+}
+
+// A thread's other notes follow its status.
+static void parse_thread_detail(unsigned type, struct cursor in, struct core_notes *notes)
+{
+    struct core_thread *thread = &notes->threads.items[notes->threads.count - 1];
+    if (type == NT_FPREGSET)
+        thread->floating_registers = in.bytes;
+    if (type != NT_SIGINFO || thread->id != notes->signal.thread)
+        return;
+    int number = (int)cursor_u32(&in);
+    cursor_u32(&in); // errno
+    int code = (int)cursor_u32(&in);
+    cursor_skip(&in, -in.position % in.model.pointer_size);
+    uint64_t address = cursor_pointer(&in);
+    if (!in.overrun && number == notes->signal.number)
+        stop_signal_describe(&notes->signal, number, code, address);
 }
 
 static void parse_process(struct cursor in, struct core_notes *notes)
@@ -36,7 +58,7 @@ static struct error *parse_files(struct cursor in, struct core_notes *notes)
     struct cursor names = in;
     cursor_skip(&names, count < UINT32_MAX ? count * 3 * in.model.pointer_size : UINT64_MAX);
     for (uint64_t i = 0; i < count; i++) {
-        struct mapping mapping;
+        struct mapping mapping = {0};
         mapping.start = cursor_pointer(&in);
         mapping.end = cursor_pointer(&in);
         mapping.offset = cursor_pointer(&in) * page_size;
@@ -65,6 +87,8 @@ struct error *core_notes_parse(struct span segment, struct data_model model, str
             parse_auxiliary_vector(contents, notes);
         else if (note.type == NT_FILE)
             TRY(parse_files(contents, notes));
+        else if (notes->threads.count)
+            parse_thread_detail(note.type, contents, notes);
     }
     return NULL;
 }

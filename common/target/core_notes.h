@@ -2,17 +2,19 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "target/mapping.h"
+#include "target/target.h"
 
 struct core_thread {
     uint64_t id;
-    struct span registers; // points into the notes
+    struct span registers; // these point into the notes
+    struct span floating_registers;
 };
 
 struct core_notes {
     uint64_t pid;
     uint64_t entry_point;
-    VECTOR(struct core_thread) threads; // the one that crashed or was current comes first
+    VECTOR(struct core_thread) threads;
+    struct stop_signal signal;
     struct mapping_list files;
 };
 

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "target/procfs.h"
-#include "target/registers.h"
 #include "target/thread_hold.h"
 
 #include <elf.h>
@@ -85,13 +84,30 @@ static struct error *live_list_threads(void *context, thread_list *threads)
     return NULL;
 }
 
-static struct error *live_get_register(void *context, uint64_t id, const char *name, uint64_t *value)
+static struct error *find_registers(const struct live_process *process, uint64_t id,
+                                    struct register_blocks *blocks)
 {
-    const struct held_thread *thread = find_held(context, id);
+    const struct held_thread *thread = find_held(process, id);
     if (!thread)
         return error_new(ERROR_NOT_FOUND, "the process has no thread %" PRIu64, id);
-    struct span block = {(const uint8_t *)thread->registers, thread->register_bytes};
-    return register_from_block(HOST_MACHINE, block, name, value);
+    *blocks = (struct register_blocks){HOST_MACHINE,
+                                       {(const uint8_t *)thread->general.words, thread->general.size},
+                                       {(const uint8_t *)thread->floating.words, thread->floating.size}};
+    return NULL;
+}
+
+static struct error *live_get_register(void *context, uint64_t id, const char *name, uint64_t *value)
+{
+    struct register_blocks blocks;
+    TRY(find_registers(context, id, &blocks));
+    return register_from_blocks(&blocks, name, value);
+}
+
+static struct error *live_get_registers(void *context, uint64_t id, struct registers *registers)
+{
+    struct register_blocks blocks;
+    TRY(find_registers(context, id, &blocks));
+    return registers_from_blocks(&blocks, registers);
 }
 
 static const struct target_ops live_ops = {
@@ -99,6 +115,7 @@ static const struct target_ops live_ops = {
     .list_mappings = live_list_mappings,
     .list_threads = live_list_threads,
     .get_register = live_get_register,
+    .get_registers = live_get_registers,
     .stop = live_stop,
     .resume = live_resume,
     .destroy = free,

@@ -7,8 +7,9 @@
 struct mapping {
     uint64_t start;
     uint64_t end;
-    uint64_t offset;  // into the file; zero where the source does not say
-    const char *path; // "" for anonymous memory
+    uint64_t offset;    // into the file; zero where the source does not say
+    const char *path;   // "" for anonymous memory
+    bool is_executable; // false too where a dump leaves the memory out
 };
 
 struct mapping_list {

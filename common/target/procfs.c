@@ -92,6 +92,7 @@ struct error *proc_list_mappings(pid_t thread, struct mapping_list *mappings)
         if (*rest != '-')
             continue;
         mapping.end = strtoull(rest + 1, &rest, 16);
+        mapping.is_executable = memchr(rest, 'x', (size_t)(skip_word(rest) - rest)) != NULL;
         mapping.offset = strtoull(skip_word(rest), &rest, 16);
         rest = skip_word(skip_word(rest));
         mapping.path = rest + strspn(rest, " ");

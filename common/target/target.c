@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "target/page_cache.h"
 
+#include <signal.h>
 #include <string.h>
 
 enum { READS_PER_POLL = 4096, MISS_COST = 64 };
@@ -155,4 +156,28 @@ struct error *target_threads(struct target *target, thread_list *threads)
 struct error *target_register(struct target *target, uint64_t thread, const char *name, uint64_t *value)
 {
     return target->ops->get_register(target->context, thread, name, value);
+}
+
+struct error *target_registers(struct target *target, uint64_t thread, struct registers *registers)
+{
+    if (target->ops->get_registers)
+        return target->ops->get_registers(target->context, thread, registers);
+    for (unsigned which = 0; which < X64_REGISTER_COUNT; which++)
+        TRY(target_register(target, thread, register_name(which), &registers->values[which]));
+    registers->known = X64_ALL;
+    return NULL;
+}
+
+struct error *target_signal(struct target *target, struct stop_signal *signal)
+{
+    *signal = (struct stop_signal){0};
+    return target->ops->get_signal ? target->ops->get_signal(target->context, signal) : NULL;
+}
+
+void stop_signal_describe(struct stop_signal *signal, int number, int code, uint64_t address)
+{
+    bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+    signal->number = number;
+    signal->has_address = is_fault && code > 0 && code != SI_KERNEL;
+    signal->address = signal->has_address ? address : 0;
 }

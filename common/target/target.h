@@ -2,8 +2,17 @@
 #pragma once
 
 #include "target/mapping.h"
+#include "target/registers.h"
 
 typedef VECTOR(uint64_t) thread_list;
+
+// The signal that ended or stopped the process.
+struct stop_signal {
+    uint64_t thread;
+    int number; // zero if there is none
+    bool has_address;
+    uint64_t address; // that faulted
+};
 
 // What a provider implements. Operations marked optional may be NULL.
 struct target_ops {
@@ -12,7 +21,7 @@ struct target_ops {
     // Optional. A view of all `size` bytes that lasts as long as the target, or NULL.
     const void *(*borrow)(void *context, uint64_t address, size_t size);
     struct error *(*list_mappings)(void *context, struct mapping_list *mappings);
-    // OS thread ids, the current thread first.
+    // OS thread ids. The first is the current one, unless another took a signal.
     struct error *(*list_threads)(void *context, thread_list *threads);
     // Takes the CPU's register names, and "pc" and "sp".
     struct error *(*get_register)(void *context, uint64_t thread, const char *name, uint64_t *value);
@@ -22,6 +31,10 @@ struct target_ops {
     void (*resume)(void *context);
     // Optional.
     void (*destroy)(void *context);
+    // Optional. All general registers at once, where that is faster than by name.
+    struct error *(*get_registers)(void *context, uint64_t thread, struct registers *registers);
+    // Optional.
+    struct error *(*get_signal)(void *context, struct stop_signal *signal);
 };
 
 struct target_info {
@@ -65,3 +78,9 @@ MUST_CHECK struct error *target_mappings(struct target *target, const struct map
 MUST_CHECK struct error *target_threads(struct target *target, thread_list *threads);
 MUST_CHECK struct error *target_register(struct target *target, uint64_t thread, const char *name,
                                          uint64_t *value);
+MUST_CHECK struct error *target_registers(struct target *target, uint64_t thread,
+                                          struct registers *registers);
+MUST_CHECK struct error *target_signal(struct target *target, struct stop_signal *signal);
+
+// Fills `signal` from the fields of a siginfo_t. Only a fault that the CPU raised has an address.
+void stop_signal_describe(struct stop_signal *signal, int number, int code, uint64_t address);

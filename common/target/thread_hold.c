@@ -65,6 +65,13 @@ static struct error *seize(struct thread_hold *hold, pid_t id)
     return denied_error(hold->process, tracer.process);
 }
 
+static void read_registers(pid_t thread, unsigned long kind, struct register_set *set)
+{
+    struct iovec block = {set->words, sizeof set->words};
+    if (ptrace(PTRACE_GETREGSET, thread, kind, &block) == 0)
+        set->size = block.iov_len;
+}
+
 static void poll_stop(struct held_thread *thread)
 {
     siginfo_t info = {0};
@@ -72,11 +79,10 @@ static void poll_stop(struct held_thread *thread)
         thread->state = THREAD_GONE;
     } else if (info.si_code == CLD_TRAPPED) {
         bool is_event = info.si_status >> 8 != 0;
-        struct iovec block = {thread->registers, sizeof thread->registers};
         thread->signal = is_event ? 0 : info.si_status;
         thread->state = THREAD_HELD;
-        if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &block) == 0)
-            thread->register_bytes = block.iov_len;
+        read_registers(thread->id, NT_PRSTATUS, &thread->general);
+        read_registers(thread->id, NT_PRFPREG, &thread->floating);
     } else {
         // A main thread that has exited is not reported until all the others have.
         struct proc_status status;

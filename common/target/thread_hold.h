@@ -8,12 +8,17 @@
 
 enum { MAX_REGISTER_BYTES = 512 };
 
+struct register_set {
+    size_t size;
+    uint64_t words[MAX_REGISTER_BYTES / sizeof(uint64_t)];
+};
+
 struct held_thread {
     pid_t id;
     int signal; // one that it was about to take, to be handed back
     enum { THREAD_STOPPING, THREAD_HELD, THREAD_GONE } state;
-    size_t register_bytes;
-    uint64_t registers[MAX_REGISTER_BYTES / sizeof(uint64_t)];
+    struct register_set general;
+    struct register_set floating;
 };
 
 typedef VECTOR(struct held_thread) held_thread_list;

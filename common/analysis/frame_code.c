@@ -1,0 +1,130 @@
+#include "analysis/frame_code.h"
+
+#include "contracts/reader.h"
+
+#include <inttypes.h>
+
+enum { PAGE_SIZE = 4096, EPILOG_REACH = 64, STUB_REACH = 192 };
+
+// The runtime keeps its code within reach of a 32-bit call to itself.
+#define RUNTIME_REACH ((uint64_t)1 << 31)
+
+bool mapping_holds_unregistered_stubs(const struct runtime *runtime, const struct mapping *mapping)
+{
+    static const char double_mapped[] = "/memfd:doublemapper";
+    bool is_near = mapping->start - runtime->image.base + RUNTIME_REACH < 2 * RUNTIME_REACH;
+    return mapping->is_executable &&
+           (mapping->path[0] ? strncmp(mapping->path, double_mapped, strlen(double_mapped)) == 0 : is_near);
+}
+
+static struct error *describe_outside(struct runtime *runtime, struct frame_code *code)
+{
+    TRY(native_library_find(runtime->libraries, code->address, &code->library));
+    const struct mapping_list *mappings;
+    TRY(target_mappings(runtime->target, &mappings));
+    const struct mapping *mapping = mapping_list_find(mappings, code->address);
+    if (!code->library && mapping && mapping_holds_unregistered_stubs(runtime, mapping))
+        code->owner = CODE_STUB;
+    else if (code->library || (mapping && mapping->is_executable))
+        code->owner = CODE_NATIVE;
+    return NULL;
+}
+
+static struct error *describe_method(struct runtime *runtime, struct frame_code *code)
+{
+    struct prolog prolog;
+    TRY(code_function_at(runtime, &code->body, code->address, &code->function));
+    TRY(code_function_prolog(runtime, &code->body, &code->function, &prolog));
+    code->owner = CODE_MANAGED;
+    code->rule = prolog_rule_at(&prolog, (uint32_t)(code->address - code->function.start));
+    return NULL;
+}
+
+static struct error *describe(struct runtime *runtime, struct frame_code *code)
+{
+    TRY(code_block_find(runtime, code->address, &code->body));
+    enum block_kind kind = code->body.kind;
+    if (kind == BLOCK_METHOD)
+        TRY(describe_method(runtime, code));
+    else if (kind == BLOCK_OUTSIDE)
+        TRY(describe_outside(runtime, code));
+    else if (kind != BLOCK_GAP && kind != BLOCK_UNPREPARED)
+        code->owner = CODE_STUB;
+    uint8_t bytes[MAX_CALL_SIZE];
+    struct error *absent =
+        fallback_read(runtime->files, code->address + 1 - sizeof bytes, bytes, sizeof bytes);
+    code->ends_call = absent || code_ends_with_call(bytes);
+    return error_unless_fatal(absent);
+}
+
+struct error *frame_code_find(struct runtime *runtime, uint64_t address, const struct frame_code **result)
+{
+    *result = map_get(&runtime->caches[CACHE_FRAME_CODE], address);
+    if (*result)
+        return NULL;
+    struct frame_code code = {.owner = CODE_NONE, .address = address};
+    TRY(error_context(describe(runtime, &code), "cannot read the code at 0x%" PRIx64, address));
+    return runtime_remember(runtime, CACHE_FRAME_CODE, address, &code, sizeof code, result);
+}
+
+static struct error *add_method_rows(struct runtime *runtime, const struct frame_code *code,
+                                     unwind_row_list *rows)
+{
+    const struct code_function *function = &code->function;
+    uint64_t start = MAX(function->start, code->address - EPILOG_REACH);
+    struct code_window window = {.offset = (uint32_t)(start - function->start),
+                                 .function_size = (uint32_t)(function->end - function->start)};
+    struct prolog prolog;
+    TRY(code_function_prolog(runtime, &code->body, function, &prolog));
+    TRY(fallback_view(runtime->files, start, MIN(function->end, code->address + EPILOG_REACH) - start,
+                      &window.bytes));
+    return unwind_rows_of_function(&prolog, &window, rows);
+}
+
+static struct error *find_active_rule(struct runtime *runtime, const struct frame_code *code,
+                                      struct frame_rule *rule)
+{
+    CLEANUP(vector_deinit) unwind_row_list rows = {0};
+    uint64_t start = code->function.start;
+    if (code->owner == CODE_MANAGED) {
+        TRY(add_method_rows(runtime, code, &rows));
+    } else {
+        // The page before need not exist.
+        struct span bytes;
+        start = code->address - STUB_REACH;
+        struct error *error = fallback_view(runtime->files, start, 2 * (size_t)STUB_REACH, &bytes);
+        if (error) {
+            TRY(error_unless_fatal(error));
+            start = MAX(start, code->address - code->address % PAGE_SIZE);
+            TRY(fallback_view_up_to(runtime->files, start, 2 * (size_t)STUB_REACH, &bytes));
+        }
+        TRY(unwind_rows_of_stubs(bytes, &rows));
+    }
+    *rule = vector_floor(&rows, code->address - start)->rule;
+    return NULL;
+}
+
+struct error *frame_unwind(struct runtime *runtime, const struct frame_code *code, bool is_active,
+                           const struct registers *callee, struct registers *caller)
+{
+    struct frame_rule rule = code->rule;
+    if (is_active || code->owner == CODE_STUB)
+        TRY(find_active_rule(runtime, code, &rule));
+    if (!register_is_known(callee, rule.base))
+        return error_new(ERROR_NOT_FOUND, "the frame pointer of the code at 0x%" PRIx64 " is not known",
+                         code->address);
+    uint64_t cfa = callee->values[rule.base] + rule.cfa_offset;
+    if (cfa <= callee->values[X64_RSP])
+        return error_new(ERROR_BAD_DATA, "the frame pointer of the code at 0x%" PRIx64 " is overwritten",
+                         code->address);
+    READER(in, runtime);
+    *caller = *callee;
+    caller->known &= X64_CALLEE_SAVED;
+    register_set(caller, X64_RSP, cfa);
+    register_set(caller, X64_RIP, read_uint(&in, cfa - X64_WORD, X64_WORD));
+    for (unsigned which = 0; rule.saved >> which; which++) {
+        if (rule.saved >> which & 1)
+            register_set(caller, which, read_uint(&in, cfa - rule.slots[which], X64_WORD));
+    }
+    return reader_finish(&in);
+}

@@ -1,0 +1,35 @@
+// The code that a stack frame is in, and how to get from a frame of the runtime's code to its caller.
+#pragma once
+
+#include "analysis/code_site.h"
+#include "contracts/code_functions.h"
+
+enum code_owner {
+    CODE_MANAGED,
+    CODE_STUB,
+    CODE_NATIVE,
+    CODE_NONE, // nothing can be running there
+};
+
+struct frame_code {
+    enum code_owner owner;
+    uint64_t address;
+    struct code_block body; // for CODE_MANAGED, like the next two
+    struct code_function function;
+    struct frame_rule rule;         // outside epilogues
+    bool ends_call;                 // a call ends with this byte, or the code cannot be read
+    struct native_library *library; // NULL for native code that is in no ELF image
+};
+
+// `address` is a pc, or one less than a return address. The result belongs to the runtime.
+MUST_CHECK struct error *frame_code_find(struct runtime *runtime, uint64_t address,
+                                         const struct frame_code **code);
+
+// For managed code and stubs. `is_active` says that the frame was stopped at its pc, and is making no call.
+// Afterwards the return address is in the word below the caller's stack pointer.
+MUST_CHECK struct error *frame_unwind(struct runtime *runtime, const struct frame_code *code, bool is_active,
+                                      const struct registers *callee, struct registers *caller);
+
+// Whether this is executable memory of the runtime's that it registers no range for: copies of its
+// write barriers, and on .NET 10 some stubs. Nothing there has a frame.
+bool mapping_holds_unregistered_stubs(const struct runtime *runtime, const struct mapping *mapping);

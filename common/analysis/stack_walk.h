@@ -1,0 +1,41 @@
+// Walks one thread's stack.
+#pragma once
+
+#include "analysis/frame_code.h"
+#include "contracts/transitions.h"
+
+struct stack_frame {
+    uint64_t ip;
+    uint64_t sp;                   // for a transition, its own address
+    const struct frame_code *code; // NULL for a transition
+    const char *transition;        // the name of the runtime's Frame
+    uint64_t callee;               // see struct transition
+    bool is_active;                // it was stopped at `ip`, and is making no call
+    bool is_signal;                // the native frame that a signal handler returns to
+};
+
+enum walk_options {
+    // Every frame that is on the stack. Without this, the managed frames that the runtime itself reports:
+    // it leaves out its own dispatch of an exception while a catch or finally runs.
+    WALK_NATIVE = 0x1,
+    WALK_REGISTERS = 0x2,
+};
+
+// Zero-initialise it.
+struct stack {
+    VECTOR(struct stack_frame) frames;  // newest first
+    VECTOR(struct registers) registers; // of each, with WALK_REGISTERS
+    struct error *failure;              // why frames are missing, or NULL
+};
+
+// `thread` is NULL for one that the runtime does not know. Fails only on a fatal error.
+MUST_CHECK struct error *stack_walk(struct runtime *runtime, uint64_t os_id,
+                                    const struct managed_thread *thread, unsigned options,
+                                    struct stack *stack);
+
+void stack_deinit(struct stack *stack);
+
+static inline bool frame_is_managed(const struct stack_frame *frame)
+{
+    return frame->code && frame->code->owner == CODE_MANAGED;
+}

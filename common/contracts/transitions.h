@@ -1,0 +1,28 @@
+// The Frames of the StackWalk contract: records on a thread's stack of where managed code was left.
+// They lead back into it without any knowledge of the native code between.
+#pragma once
+
+#include "contracts/thread.h"
+
+struct transition {
+    uint64_t address;
+    const char *name; // the runtime's class: "InlinedCallFrame"
+    struct registers registers;
+    bool is_interrupted; // the code was stopped at its pc, and did not make a call
+    uint64_t callee;     // what may be the MethodDesc of the method being called; not checked
+};
+
+typedef VECTOR(struct transition) transition_list;
+
+// Newest first, and only those that hold registers. On failure the list keeps those before the fault.
+MUST_CHECK struct error *transitions_list(struct runtime *runtime, const struct managed_thread *thread,
+                                          transition_list *transitions);
+
+// To stop a thread, the GC can put an address of its own in place of a return address.
+struct hijack {
+    uint64_t slot;     // on the stack; zero if the thread is not hijacked
+    uint64_t original; // where the runtime keeps the real address
+};
+
+MUST_CHECK struct error *thread_hijack(struct runtime *runtime, const struct managed_thread *thread,
+                                       struct hijack *hijack);
