@@ -227,6 +227,7 @@ static struct error *print_type(struct printer *printer, unsigned depth)
         cursor_skip(in, 1 + in->model.pointer_size);
         return print_type(printer, depth + 1);
     case ELEMENT_SENTINEL:
+    case ELEMENT_PINNED:
         return print_type(printer, depth + 1);
     default:
         if (!primitive_name(element))
@@ -242,4 +243,16 @@ struct error *parameter_list_append(struct runtime *runtime, const struct signat
     struct printer printer = {runtime, scope, {.bytes = signature, .model = runtime->model}, text};
     TRY(print_method(&printer, false, 0));
     return printer.in.overrun ? damaged() : text_error(text);
+}
+
+struct error *signature_type_append(struct runtime *runtime, const struct signature_scope *scope,
+                                    struct cursor *in, struct text *text)
+{
+    struct printer printer = {runtime, scope, *in, text};
+    printer.in.model = runtime->model;
+    TRY(print_type(&printer, 0));
+    if (printer.in.overrun)
+        return damaged();
+    in->position = printer.in.position;
+    return text_error(text);
 }

@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "contracts/type_handle.h"
 
+// Marks a local variable that the GC must not move the target of.
+enum { ELEMENT_PINNED = 0x45 };
+
 // What the tokens and generic variables of a signature refer to.
 struct signature_scope {
     uint64_t module;
@@ -14,3 +17,8 @@ struct signature_scope {
 
 MUST_CHECK struct error *parameter_list_append(struct runtime *runtime, const struct signature_scope *scope,
                                                struct span signature, struct text *text);
+
+// Appends the one type at the cursor, without its modifiers, and moves past it. After a failure the
+// cursor has not moved, and `text` may hold a part of the name.
+MUST_CHECK struct error *signature_type_append(struct runtime *runtime, const struct signature_scope *scope,
+                                               struct cursor *in, struct text *text);

@@ -35,6 +35,15 @@ MUST_CHECK struct error *metadata_type_methods(const struct metadata *metadata, 
                                                token_list *methods);
 MUST_CHECK struct error *metadata_method(const struct metadata *metadata, uint32_t token,
                                          struct method_row *method);
+
+// `position` counts from 1, without `this`. Gives NULL for a parameter that has no name.
+MUST_CHECK struct error *metadata_parameter_name(const struct metadata *metadata, uint32_t method_token,
+                                                 uint32_t position, const char **name);
+
+// The signature of a method's locals, or of an indirect call.
+MUST_CHECK struct error *metadata_standalone_signature(const struct metadata *metadata, uint32_t token,
+                                                       struct span *signature);
+
 MUST_CHECK struct error *metadata_generic_parameter(const struct metadata *metadata, uint32_t token,
                                                     struct generic_parameter_row *parameter);
 MUST_CHECK struct error *metadata_assembly_name(const struct metadata *metadata, const char **name);
