@@ -182,6 +182,8 @@ struct error *metadata_parse(struct span bytes, struct metadata *metadata)
             metadata->strings = stream;
         else if (strcmp(name, "#Blob") == 0)
             metadata->blobs = stream;
+        else if (strcmp(name, "#US") == 0)
+            metadata->user_strings = stream;
         else if (strcmp(name, "#JTD") == 0)
             all_columns_wide = true;
     }

@@ -73,6 +73,7 @@ static inline uint32_t token_table(uint32_t token)
 struct metadata {
     struct span strings;
     struct span blobs;
+    struct span user_strings;
     uint64_t sorted; // a bit per table
     struct table {
         struct span rows;

@@ -4,6 +4,9 @@
 #include "base/vector.h"
 #include "image/metadata.h"
 
+// In place of a table, in the token of a string literal.
+enum { USER_STRING_TOKENS = 0x70 };
+
 struct type_row {
     const char *name_space; // "" for none, as with nested types
     const char *name;
@@ -14,6 +17,13 @@ struct method_row {
     struct span signature;
     uint32_t rva; // of its IL; zero if it has none
     bool no_optimization;
+    bool is_abstract;
+};
+
+struct member_row {
+    const char *name;
+    struct span signature;
+    uint32_t owner; // a type's token, or the ModuleRef of a global member
 };
 
 struct generic_parameter_row {
@@ -47,3 +57,24 @@ MUST_CHECK struct error *metadata_standalone_signature(const struct metadata *me
 MUST_CHECK struct error *metadata_generic_parameter(const struct metadata *metadata, uint32_t token,
                                                     struct generic_parameter_row *parameter);
 MUST_CHECK struct error *metadata_assembly_name(const struct metadata *metadata, const char **name);
+
+// `token` is a Field, a MethodDef or a MemberRef.
+MUST_CHECK struct error *metadata_member(const struct metadata *metadata, uint32_t token,
+                                         struct member_row *member);
+
+// The type that encloses a TypeDef or a TypeRef; failing that, a TypeRef's assembly or module, or zero.
+MUST_CHECK struct error *metadata_type_scope(const struct metadata *metadata, uint32_t token,
+                                             uint32_t *scope);
+
+// `token` is an AssemblyRef or a ModuleRef.
+MUST_CHECK struct error *metadata_scope_name(const struct metadata *metadata, uint32_t token,
+                                             const char **name);
+
+MUST_CHECK struct error *metadata_type_spec(const struct metadata *metadata, uint32_t token,
+                                            struct span *signature);
+MUST_CHECK struct error *metadata_method_spec(const struct metadata *metadata, uint32_t token,
+                                              uint32_t *method, struct span *arguments);
+
+// A string literal, in little-endian UTF-16.
+MUST_CHECK struct error *metadata_user_string(const struct metadata *metadata, uint32_t token,
+                                              struct span *units);

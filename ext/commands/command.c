@@ -9,6 +9,8 @@ const struct command *const commands[] = {
     &ip2md_command,
     &dumpmd_command,
     &dumpmt_command,
+    &dumpil_command,
+    &ehinfo_command,
     &name2ee_command,
     &clrmodules_command,
     &eeversion_command,

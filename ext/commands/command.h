@@ -39,8 +39,9 @@ struct command {
 // In the order of the help. Ends with NULL.
 extern const struct command *const commands[];
 
-extern const struct command codeheaps_command, ip2md_command, dumpmd_command, dumpmt_command, name2ee_command,
-    clrmodules_command, eeversion_command, clrinfo_command, setclrpath_command, help_command;
+extern const struct command codeheaps_command, ip2md_command, dumpmd_command, dumpmt_command, dumpil_command,
+    ehinfo_command, name2ee_command, clrmodules_command, eeversion_command, clrinfo_command,
+    setclrpath_command, help_command;
 
 // By name or alias, in any letter case. Returns NULL for none.
 const struct command *command_find(const char *name);
