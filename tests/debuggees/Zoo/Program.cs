@@ -63,6 +63,10 @@ public static class Program
             case "bulk":
                 Emitted.Bulk(int.Parse(command[1]));
                 return "bulk";
+            case "il":
+                return IlReport.Write(command[1]);
+            case "edit":
+                return HotReload.Edit(int.Parse(command[1]));
             case "spin":
                 return StartSpinner();
             case "threads":
