@@ -80,6 +80,7 @@ static inline uint32_t token_table(uint32_t token)
 struct metadata {
     struct span strings;
     struct span blobs;
+    struct span user_strings;
     uint64_t sorted;    // a bit per table
     struct span pdb_id; // empty unless this is a portable PDB
     struct table {
