@@ -76,6 +76,11 @@ static struct error *run(struct session *session, const struct command *command,
     if (!error)
         error = command->run(&call);
     vector_deinit(&call.operands);
+    if (session->runtime) {
+        vector_foreach (notice, &session->runtime->notices)
+            error = error ? error : out_notice(out, *notice);
+        session->runtime->notices.count = 0;
+    }
     return error;
 }
 

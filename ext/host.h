@@ -4,6 +4,16 @@
 #include "output/writer.h"
 #include "target/target.h"
 
+struct numbered_thread {
+    uint64_t number;
+    uint64_t os_id;
+};
+
+typedef VECTOR(struct numbered_thread) numbered_thread_list;
+
+// Takes one instruction of a disassembly.
+typedef struct error *instruction_sink(void *context, uint64_t address, uint32_t size, const char *text);
+
 struct host {
     void *context;
     struct error *(*write)(void *context, enum stream stream, const char *bytes, size_t size);
@@ -14,4 +24,14 @@ struct host {
     struct error *(*open_target)(void *context, struct target **target);
     // Optional. Evaluates an expression of the debugger to an address; fails with ERROR_USAGE.
     struct error *(*evaluate)(void *context, const char *expression, uint64_t *value);
+
+    // The rest is a debugger's: the CLI has none of it.
+    // The debugger's own numbers for the threads, and the OS id of the selected one.
+    struct error *(*number_threads)(void *context, numbered_thread_list *threads, uint64_t *current);
+    struct error *(*select_thread)(void *context, uint64_t os_id);
+    struct error *(*disassemble)(void *context, uint64_t start, uint64_t end, instruction_sink *sink,
+                                 void *sink_context);
+    // The ELF file stays open until it is unloaded, and its descriptor names it.
+    struct error *(*load_symbols)(void *context, int file);
+    struct error *(*unload_symbols)(void *context, int file);
 };

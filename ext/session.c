@@ -17,6 +17,7 @@ static void close_target(struct session *session)
 {
     runtime_destroy(TAKE(session->runtime));
     target_destroy(TAKE(session->target));
+    session->chosen_thread = 0;
 }
 
 void session_destroy(struct session *session)

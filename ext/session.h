@@ -10,8 +10,9 @@ struct session {
     struct text identity;
     struct target *target;
     struct runtime *runtime;
-    uint64_t stop_id; // of the stop that `runtime` belongs to
-    bool is_stopped;  // during a command, once it has asked for the target
+    uint64_t stop_id;       // of the stop that `runtime` belongs to
+    uint64_t chosen_thread; // by setthread, in the CLI
+    bool is_stopped;        // during a command, once it has asked for the target
 };
 
 // Returns NULL without memory.

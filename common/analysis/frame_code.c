@@ -104,6 +104,14 @@ static struct error *find_active_rule(struct runtime *runtime, const struct fram
     return NULL;
 }
 
+struct error *frame_is_in_epilog(struct runtime *runtime, const struct frame_code *code, bool *is_in_epilog)
+{
+    struct frame_rule rule;
+    TRY(find_active_rule(runtime, code, &rule));
+    *is_in_epilog = rule.base != code->rule.base || rule.cfa_offset != code->rule.cfa_offset;
+    return NULL;
+}
+
 struct error *frame_unwind(struct runtime *runtime, const struct frame_code *code, bool is_active,
                            const struct registers *callee, struct registers *caller)
 {

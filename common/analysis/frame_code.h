@@ -30,6 +30,10 @@ MUST_CHECK struct error *frame_code_find(struct runtime *runtime, uint64_t addre
 MUST_CHECK struct error *frame_unwind(struct runtime *runtime, const struct frame_code *code, bool is_active,
                                       const struct registers *callee, struct registers *caller);
 
+// Whether an active frame there has already given up its locals.
+MUST_CHECK struct error *frame_is_in_epilog(struct runtime *runtime, const struct frame_code *code,
+                                            bool *is_in_epilog);
+
 // Whether this is executable memory of the runtime's that it registers no range for: copies of its
 // write barriers, and on .NET 10 some stubs. Nothing there has a frame.
 bool mapping_holds_unregistered_stubs(const struct runtime *runtime, const struct mapping *mapping);

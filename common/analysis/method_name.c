@@ -1,28 +1,38 @@
 #include "analysis/method_name.h"
 
-#include "analysis/parameter_list.h"
 #include "analysis/type_name.h"
 #include "base/cleanup.h"
 #include "contracts/ecma_metadata.h"
 
 #include <inttypes.h>
 
-static struct error *append_name(struct runtime *runtime, const struct method_desc *method, struct text *name)
+struct error *method_scope(struct runtime *runtime, const struct method_desc *method,
+                           struct signature_scope *scope)
 {
-    struct signature_scope scope = {.module = method->table.module};
-    if (method->method_class == METHOD_DYNAMIC) {
-        text_append(name, method->is_il_stub ? "ILStubClass" : "DynamicClass");
-    } else {
+    *scope = (struct signature_scope){.module = method->table.module};
+    if (method->method_class != METHOD_DYNAMIC) {
         struct type type;
         TRY(type_read(runtime, method->table.address, &type));
-        TRY(type_name_append(runtime, method->table.address, name));
-        scope.type_arguments = type.arguments;
-        scope.element_type = type.inner;
+        scope->type_arguments = type.arguments;
+        scope->element_type = type.inner;
     }
+    return method_instantiation(runtime, method, &scope->method_arguments);
+}
+
+static struct error *append_name(struct runtime *runtime, const struct method_desc *method,
+                                 bool with_parameters, struct text *name)
+{
+    struct signature_scope scope;
+    TRY(method_scope(runtime, method, &scope));
+    if (method->method_class == METHOD_DYNAMIC)
+        text_append(name, method->is_il_stub ? "ILStubClass" : "DynamicClass");
+    else
+        TRY(type_name_append(runtime, method->table.address, name));
     text_append_char(name, '.');
     TRY(method_simple_name(runtime, method, name));
-    TRY(method_instantiation(runtime, method, &scope.method_arguments));
     TRY(type_arguments_append(runtime, scope.method_arguments, name));
+    if (!with_parameters)
+        return text_error(name);
     struct span signature;
     TRY(method_signature(runtime, method, &signature));
     return parameter_list_append(runtime, &scope, signature, name);
@@ -48,11 +58,23 @@ struct error *method_name(struct runtime *runtime, const struct method_desc *met
     if (*result)
         return NULL;
     CLEANUP(text_deinit) struct text name = {0};
-    struct error *error = append_name(runtime, method, &name);
+    struct error *error = append_name(runtime, method, true, &name);
     if (error) {
         *result = stand_in(runtime, method);
         return error;
     }
     return runtime_remember(runtime, CACHE_METHOD_NAMES, method->address, text_string(&name), name.length + 1,
                             result);
+}
+
+struct error *method_bare_name_append(struct runtime *runtime, const struct method_desc *method,
+                                      struct text *name)
+{
+    size_t start = name->length;
+    struct error *error = append_name(runtime, method, false, name);
+    if (error) {
+        name->length = start;
+        text_append(name, stand_in(runtime, method));
+    }
+    return error;
 }

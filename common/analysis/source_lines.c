@@ -1,32 +1,26 @@
 #include "analysis/source_lines.h"
 
+#include "base/cleanup.h"
 #include "contracts/code_versions.h"
 #include "contracts/method_debug_info.h"
+#include "contracts/method_il.h"
 #include "contracts/module_pdb.h"
-#include "contracts/reader.h"
 
 struct error *body_has_original_il(struct runtime *runtime, const struct code_block *body,
                                    const struct method_desc *method, bool *is_original)
 {
-    *is_original = false;
-    enum async_role role;
-    TRY(method_async_role(runtime, method, &role));
-    if (!token_row(method->token) || method->method_class == METHOD_DYNAMIC || role == ASYNC_THUNK)
+    struct method_il il;
+    CLEANUP(error_cleanup) struct error *error = method_il_find(runtime, method, &il);
+    *is_original = !error && (!body->header || (il.source == IL_FROM_IMAGE && !il.may_be_stale));
+    if (error && error->code != ERROR_NOT_FOUND && error->code != ERROR_UNSUPPORTED)
+        return TAKE(error);
+    if (!*is_original || !body->header)
         return NULL;
-    *is_original = true;
-    if (!body->header)
-        return NULL;
-    // Hot reload replaces IL without a new version, and leaves a copy of the metadata or counts its edits.
-    READER(in, runtime);
-    uint64_t module = method->table.module;
-    bool is_edited =
-        read_field(&in, module, Module_DynamicMetadata) ||
-        (reader_has(&in, Module_MetadataGeneration) && read_field(&in, module, Module_MetadataGeneration));
-    TRY(reader_finish(&in));
+    // A profiler may have taken its change back since.
     const code_version_list *versions;
     TRY(code_versions_list(runtime, method, &versions));
     const struct code_version *version = code_version_at(versions, body->start);
-    *is_original = !is_edited && !(version && version->il_version);
+    *is_original = !version || !version->il_version;
     return NULL;
 }
 

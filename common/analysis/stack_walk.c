@@ -231,9 +231,17 @@ static struct error *run(struct walk *walk, uint64_t os_id)
             return TAKE(walk->transitions_failure);
     }
     walk->at.is_active = true;
-    TRY(target_registers(walk->runtime->target, os_id, &walk->at.registers));
-    TRY(locate(walk, &walk->at));
-    for (bool is_newest = true; !walk->is_done; is_newest = false) {
+    struct error *no_start = target_registers(walk->runtime->target, os_id, &walk->at.registers);
+    if (!no_start)
+        no_start = locate(walk, &walk->at);
+    bool is_newest = !no_start;
+    if (no_start && !walk->transitions.count)
+        return no_start;
+    if (no_start) {
+        TRY(note_gap(walk, error_context(no_start, "its newest frames may be missing")));
+        TRY(take_transition(walk, NULL));
+    }
+    for (; !walk->is_done; is_newest = false) {
         enum code_owner owner = walk->at.code->owner;
         TRY(owner == CODE_MANAGED || owner == CODE_STUB ? step_over_runtime_code(walk)
                                                         : step_over_native_run(walk, is_newest));

@@ -1,8 +1,10 @@
 #include "commands/address.h"
 
 #include "base/cleanup.h"
+#include "thread_numbers.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 
 enum hex_result parse_hex(const char *word, uint64_t *value)
@@ -34,13 +36,9 @@ static bool split_offset(const char *word, char base[MAX_WORD_SIZE], uint64_t *o
 
 static struct error *read_register(struct session *session, const char *name, uint64_t *value)
 {
-    struct target *target;
-    CLEANUP(vector_deinit) thread_list threads = {0};
-    TRY(session_target(session, &target));
-    TRY(target_threads(target, &threads));
-    if (!threads.count)
-        return error_new(ERROR_NOT_FOUND, "the dump records no threads, so it has no registers");
-    return target_register(target, threads.items[0], name, value);
+    uint64_t thread;
+    TRY(session_current_thread(session, &thread));
+    return target_register(session->target, thread, name, value);
 }
 
 static struct error *evaluate(struct session *session, const char *word, uint64_t *address)
@@ -73,4 +71,15 @@ struct error *address_parse(struct session *session, const char *word, uint64_t 
     return error_new(ERROR_USAGE,
                      "'%s' is not an address: %s. Write one as 7f12a4c01040, 0x7f12a4c01040 or $pc+8", word,
                      error->message);
+}
+
+struct error *number_parse(const char *word, const char *what, uint64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtoull(word, &end, strpbrk(word, "xX") ? 16 : 10);
+    if (isdigit((unsigned char)word[0]) && !*end && !errno)
+        return NULL;
+    return error_new(ERROR_USAGE, "'%s' is not %s. Write it in decimal, or in hexadecimal with 0x", word,
+                     what);
 }

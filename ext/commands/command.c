@@ -5,19 +5,10 @@
 #include <strings.h>
 
 const struct command *const commands[] = {
-    &codeheaps_command,
-    &ip2md_command,
-    &dumpmd_command,
-    &dumpmt_command,
-    &dumpil_command,
-    &ehinfo_command,
-    &name2ee_command,
-    &clrmodules_command,
-    &eeversion_command,
-    &clrinfo_command,
-    &setclrpath_command,
-    &help_command,
-    NULL,
+    &clrstack_command,       &pstacks_command,  &clrthreads_command, &threads_command, &setthread_command,
+    &printexception_command, &clrcrash_command, &codeheaps_command,  &ip2md_command,   &dumpmd_command,
+    &dumpmt_command,         &dumpil_command,   &ehinfo_command,     &name2ee_command, &clrmodules_command,
+    &eeversion_command,      &clrinfo_command,  &setclrpath_command, &help_command,    NULL,
 };
 
 const struct command *command_find(const char *name)
@@ -56,7 +47,7 @@ size_t command_spellings(const struct command *command, char spellings[MAX_SPELL
     const char *all[MAX_SPELLINGS] = {command->name, command->alias, is_new ? command->spelling : NULL,
                                       capitals};
     size_t count = 0;
-    for (size_t i = 0; i < MAX_SPELLINGS; i++) {
+    for (size_t i = 0; i < MAX_SPELLINGS && !command->needs_prefix; i++) {
         if (all[i])
             snprintf(spellings[count++], MAX_NAME_SIZE, "%s", all[i]);
     }

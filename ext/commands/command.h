@@ -26,6 +26,7 @@ struct command {
     const char *name;
     const char *spelling; // as SOS's documents capitalise it
     const char *alias;
+    bool needs_prefix; // its plain name would make the debuggers' own abbreviations ambiguous
     const char *operands;
     size_t min_operands;
     size_t max_operands;
@@ -39,9 +40,10 @@ struct command {
 // In the order of the help. Ends with NULL.
 extern const struct command *const commands[];
 
-extern const struct command codeheaps_command, ip2md_command, dumpmd_command, dumpmt_command, dumpil_command,
-    ehinfo_command, name2ee_command, clrmodules_command, eeversion_command, clrinfo_command,
-    setclrpath_command, help_command;
+extern const struct command clrstack_command, pstacks_command, clrthreads_command, threads_command,
+    setthread_command, printexception_command, clrcrash_command, codeheaps_command, ip2md_command,
+    dumpmd_command, dumpmt_command, dumpil_command, ehinfo_command, name2ee_command, clrmodules_command,
+    eeversion_command, clrinfo_command, setclrpath_command, help_command;
 
 // By name or alias, in any letter case. Returns NULL for none.
 const struct command *command_find(const char *name);

@@ -1,6 +1,8 @@
 #include "analysis/code_site.h"
+#include "analysis/source_lines.h"
 #include "base/cleanup.h"
 #include "commands/address.h"
+#include "commands/frame_output.h"
 #include "commands/method_output.h"
 #include "contracts/code_heaps.h"
 #include "contracts/ecma_metadata.h"
@@ -49,6 +51,7 @@ struct described_body {
     const char *name;
     struct span identity; // the two ready-made parts of the full form
     struct span details;
+    source_map lines;
 };
 
 struct lookup {
@@ -130,6 +133,14 @@ static struct error *describe_body(struct lookups *lookups, const struct code_bl
         TRY(out_take_back(out, mark, &lookups->arena, &body.identity));
         TRY(put_details(lookups, &method, block));
         TRY(out_take_back(out, mark, &lookups->arena, &body.details));
+        CLEANUP(vector_deinit) source_map lines = {0};
+        if (method.is_readable)
+            TRY(out_tolerate(out, source_map_read(lookups->runtime, block, &method.method, &lines)));
+        body.lines.count = lines.count;
+        body.lines.items =
+            lines.count ? arena_copy(&lookups->arena, lines.items, lines.count * sizeof *lines.items) : NULL;
+        if (lines.count && !body.lines.items)
+            return error_no_memory();
     }
     *result = arena_copy(&lookups->arena, &body, sizeof body);
     return *result ? NULL : error_no_memory();
@@ -173,6 +184,13 @@ static void put_method(const struct lookups *lookups, const struct lookup *looku
     else if (lookup->funclet_start)
         out_address(out, "funclet_start", "Funclet Start", lookup->funclet_start);
     out_repeat(out, body->details);
+    const struct source_place *place = vector_floor(&body->lines, lookup->offset);
+    if (place && place->file) {
+        source_place_put(out, place);
+        out_line(out, "Source file:          %s @ %u", place->file, place->line);
+    } else if (!lookups->is_short) {
+        source_place_put(out, &(struct source_place){0});
+    }
 }
 
 // A composite image holds the code of many modules, and its range names just one of them.
@@ -289,9 +307,9 @@ const struct command ip2md_command = {
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .summary = "Name the managed method or stub at a code address",
-    .description = "Shows the method, the body that holds the address with its tier, and the\n"
-                   "method's other versions. A stub is named as one, with its method where the\n"
-                   "runtime records that. Native and unmapped addresses get a plain answer.\n"
+    .description = "Shows the method, the body that holds the address with its tier, the\n"
+                   "method's other versions, and the source line. A stub is named as one, with its\n"
+                   "method where the runtime records that. Other addresses get a plain answer.\n"
                    "With -, hexadecimal addresses are read from standard input.",
     .options = {[OPTION_SHORT] = {"short", "one line for each address"}},
     .examples = {"ip2md $pc", "ip2md 7f12a4c01040 0x7f12a4c01b38", "ip2md -short --json -"},

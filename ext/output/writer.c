@@ -281,13 +281,11 @@ struct error *out_stream(struct writer *out)
                                                                   : flush(out, STREAM_OUTPUT);
 }
 
-struct error *out_tolerate(struct writer *out, struct error *error)
+static struct error *add_warning(struct writer *out, const char *message, bool is_gap)
 {
-    if (!error || error_is_fatal(error))
-        return error;
-    CLEANUP(error_cleanup) struct error *warning = error;
+    out->is_partial |= is_gap;
     vector_foreach (known, &out->warnings) {
-        if (strcmp(*known, warning->message) == 0)
+        if (strcmp(known->message, message) == 0)
             return NULL;
     }
     if (out->warnings.count == MAX_WARNINGS) {
@@ -295,19 +293,32 @@ struct error *out_tolerate(struct writer *out, struct error *error)
         return NULL;
     }
     TRY(vector_make_room(&out->warnings, sizeof *out->warnings.items));
-    char *message = strdup(warning->message);
-    return message ? vector_push(&out->warnings, message) : error_no_memory();
+    char *copy = strdup(message);
+    return copy ? vector_push(&out->warnings, (struct warning){copy, is_gap}) : error_no_memory();
+}
+
+struct error *out_tolerate(struct writer *out, struct error *error)
+{
+    if (!error || error_is_fatal(error))
+        return error;
+    CLEANUP(error_cleanup) struct error *warning = error;
+    return add_warning(out, warning->message, true);
+}
+
+struct error *out_notice(struct writer *out, const char *message)
+{
+    return add_warning(out, message, false);
 }
 
 bool writer_is_complete(const struct writer *out)
 {
-    return !out->warnings.count;
+    return !out->is_partial;
 }
 
-static void put_warning(struct writer *out, const char *message)
+static void put_warning(struct writer *out, const char *message, bool is_gap)
 {
     out_string(out, NULL, NULL, message);
-    out_line(out, "warning: partial answer: %s", message);
+    out_line(out, "warning: %s%s", is_gap ? "partial answer: " : "", message);
 }
 
 static struct error *write_ending(struct writer *out, const struct error *failure)
@@ -319,11 +330,11 @@ static struct error *write_ending(struct writer *out, const struct error *failur
     out_bool(out, "complete", NULL, !failure && writer_is_complete(out));
     out_begin_array(out, "warnings");
     vector_foreach (warning, &out->warnings)
-        put_warning(out, *warning);
+        put_warning(out, warning->message, warning->is_gap);
     if (out->dropped_warnings) {
         CLEANUP(text_deinit) struct text summary = {0};
         text_printf(&summary, "%zu more warnings are not shown", out->dropped_warnings);
-        put_warning(out, text_string(&summary));
+        put_warning(out, text_string(&summary), out->is_partial);
     }
     out_end(out);
     if (!out->json)
@@ -343,7 +354,7 @@ struct error *writer_finish(struct writer *out, const struct error *failure)
 {
     struct error *error = write_ending(out, failure);
     vector_foreach (warning, &out->warnings)
-        free(*warning);
+        free(warning->message);
     vector_deinit(&out->warnings);
     text_deinit(&out->buffer);
     text_deinit(&out->line);

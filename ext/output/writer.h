@@ -37,7 +37,11 @@ struct writer {
     const struct column *columns; // of the open table
     const struct column *next_column;
     unsigned table_depth;
-    VECTOR(char *) warnings;
+    VECTOR(struct warning {
+        char *message;
+        bool is_gap;
+    }) warnings;
+    bool is_partial;
     size_t dropped_warnings;
 };
 
@@ -52,6 +56,9 @@ bool writer_is_complete(const struct writer *out);
 
 // Consumes `error`, if any, and makes it a warning of a partial answer. A fatal error is returned.
 MUST_CHECK struct error *out_tolerate(struct writer *out, struct error *error);
+
+// A warning that leaves the answer complete.
+MUST_CHECK struct error *out_notice(struct writer *out, const char *message);
 
 // Passes on what has gathered, if it is much. Call it between the items of a long answer.
 MUST_CHECK struct error *out_stream(struct writer *out);
