@@ -86,7 +86,8 @@ static struct error *put_clause(const struct method_view *view, const struct cod
 static struct error *find_current_body(const struct method_view *view, struct code_block *body)
 {
     const code_version_list *versions;
-    TRY(code_versions_list(view->runtime, &view->method, &versions));
+    TRY(error_context(code_versions_list(view->runtime, &view->method, &versions),
+                      "cannot find the code of %s, so give an address in it", view->name));
     const struct code_version *current = code_version_current(versions);
     if (current)
         TRY(code_block_find(view->runtime, current->code, body));

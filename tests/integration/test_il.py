@@ -204,6 +204,9 @@ def test_il_against_sos(cli, app):
     theirs = sos.analyze(app.core, [f"dumpil {method['method_desc']:x}" for method in methods])
     compared = 0
     for answer, text in zip(ask(cli, app.core, "dumpil", methods), theirs, strict=True):
+        # In a heap dump it refuses some of the plugins' methods.
+        if "is not a MethodDesc" in text:
+            continue
         assert int(re.search(r"ilAddr = (\w+)", text)[1], 16) == int(answer["il_address"], 16)
         lines = re.findall(r"IL_(\w+): (\S+) (.*)", text)
         for ours, (offset, opcode, operand) in zip(answer["instructions"], lines, strict=True):
