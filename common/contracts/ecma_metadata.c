@@ -83,6 +83,7 @@ static struct error *read_edited(struct runtime *runtime, const struct module *m
     }
     TRY(read_pool(&in, field_address(&in, model, CMiniMdRW_StringHeap), &metadata->strings));
     TRY(read_pool(&in, field_address(&in, model, CMiniMdRW_BlobHeap), &metadata->blobs));
+    TRY(read_pool(&in, field_address(&in, model, CMiniMdRW_UserStringHeap), &metadata->user_strings));
     uint8_t heap_flags = (uint8_t)read_field(&in, schema, CMiniMdSchema_Heaps);
     metadata_lay_out(metadata, heap_flags, read_field(&in, model, CMiniMdRW_All4ByteColumns));
     return reader_finish(&in);

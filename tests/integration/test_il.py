@@ -145,8 +145,7 @@ def test_il_text_nests_the_blocks(cli, apps):
         assert blocks_of(cli(app.core, "dumpil", f"{method['method_desc']:x}").stdout) == expected
 
 
-def test_emitted_il(cli, apps):
-    app = apps(paths.NET11)
+def test_emitted_il(cli, app):
     check_listings(cli, app.core, app.il["emitted"], "emitted")
 
 
@@ -162,8 +161,6 @@ def test_methods_without_il_say_why(cli, app):
         stub.start: ("unsupported", "an IL stub"),
         app.method("Hot")["method_table"]: ("not_found", "neither a MethodDesc"),
     }
-    if app.version != paths.NET11:
-        cases[app.method("emit")["method_desc"]] = ("unsupported", "Reflection.Emit")
     for address, (code, reason) in cases.items():
         error = cli.answers(app.core, f"dumpil {address:x}")[0]["error"]
         assert (error["code"], reason in error["message"]) == (code, True), error
@@ -190,9 +187,6 @@ def test_edited_il_is_never_shown_as_current(cli, version, folder):
         old_code = cli.complete(app.pid, f"dumpmd {method}")[0]["code"]
         assert app.ask("edit=12345") == "edited 12345"
         current, old = (cli.answers(app.pid, f"dumpil {address}")[0] for address in (method, old_code))
-    if version == paths.NET10:
-        assert "hot reload may have replaced" in current["warnings"][0]
-        return
     assert (current["complete"], current["source"]) == (True, "replaced")
     check_instructions(current, [[0, "ldc.i4", 12345], [5, "ret", None]])
     assert "compiled from another version" in old["warnings"][0]

@@ -100,6 +100,8 @@ public static unsafe class IlSamples
         {
             var method = types[i % 2].DefineMethod($"Guarded{i}", MethodAttributes.Public | MethodAttributes.Static);
             var il = method.GetILGenerator();
+            il.Emit(OpCodes.Ldstr, $"string {i}");
+            il.Emit(OpCodes.Pop);
             il.Emit(OpCodes.Ldc_I4, i);
             il.Emit(OpCodes.Stsfld, types[i % 2].DefineField($"Field{i}", typeof(int), FieldAttributes.Public | FieldAttributes.Static));
             if (previous != null)
