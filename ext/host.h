@@ -29,9 +29,12 @@ struct host {
     // The debugger's own numbers for the threads, and the OS id of the selected one.
     struct error *(*number_threads)(void *context, numbered_thread_list *threads, uint64_t *current);
     struct error *(*select_thread)(void *context, uint64_t os_id);
-    struct error *(*disassemble)(void *context, uint64_t start, uint64_t end, instruction_sink *sink,
+    struct error *(*disassemble)(void *context, uint64_t start, struct span code, instruction_sink *sink,
                                  void *sink_context);
     // The ELF file stays open until it is unloaded, and its descriptor names it.
     struct error *(*load_symbols)(void *context, int file);
     struct error *(*unload_symbols)(void *context, int file);
+    // Takes the file as more debug info for the library with this build id. It cannot be undone.
+    struct error *(*amend_library)(void *context, const char *build_id, int file);
+    bool amends_as_linked; // such a file has the library's own addresses, not those in the process
 };

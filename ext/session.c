@@ -18,6 +18,7 @@ static void close_target(struct session *session)
     runtime_destroy(TAKE(session->runtime));
     target_destroy(TAKE(session->target));
     session->chosen_thread = 0;
+    symbol_keeper_forget_target(&session->symbols);
 }
 
 void session_destroy(struct session *session)
@@ -26,6 +27,7 @@ void session_destroy(struct session *session)
         return;
     close_target(session);
     session_clear_search_directories(session);
+    symbol_keeper_deinit(&session->symbols);
     text_deinit(&session->identity);
     free(session);
 }
@@ -81,6 +83,13 @@ void session_resume(struct session *session)
     session->is_stopped = false;
 }
 
+// The runtime and the symbols rest on which files could be found.
+static void forget_files(struct session *session)
+{
+    runtime_destroy(TAKE(session->runtime));
+    symbol_keeper_outdate(&session->symbols);
+}
+
 struct error *session_add_search_directory(struct session *session, const char *path)
 {
     CLEANUP(free_pointer) char *absolute = realpath(path, NULL);
@@ -89,8 +98,7 @@ struct error *session_add_search_directory(struct session *session, const char *
         return error_new(ERROR_USAGE, "cannot search %s: %s. Name an existing folder", path, strerror(errno));
     if (!S_ISDIR(status.st_mode))
         return error_new(ERROR_USAGE, "cannot search %s: it is a file. Name the folder that holds it", path);
-    // The runtime remembers which files it could not find.
-    runtime_destroy(TAKE(session->runtime));
+    forget_files(session);
     vector_foreach (known, &session->search) {
         if (strcmp(*known, absolute) == 0)
             return NULL;
@@ -101,7 +109,7 @@ struct error *session_add_search_directory(struct session *session, const char *
 
 void session_clear_search_directories(struct session *session)
 {
-    runtime_destroy(TAKE(session->runtime));
+    forget_files(session);
     vector_foreach (directory, &session->search)
         free(*directory);
     vector_deinit(&session->search);

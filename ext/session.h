@@ -3,6 +3,7 @@
 
 #include "contracts/runtime.h"
 #include "host.h"
+#include "symbol_keeper.h"
 
 struct session {
     struct host host;
@@ -10,7 +11,9 @@ struct session {
     struct text identity;
     struct target *target;
     struct runtime *runtime;
-    uint64_t stop_id;       // of the stop that `runtime` belongs to
+    uint64_t stop_id; // of the stop that `runtime` belongs to
+    struct symbol_keeper symbols;
+    bool stops_at_all_signals;
     uint64_t chosen_thread; // by setthread, in the CLI
     bool is_stopped;        // during a command, once it has asked for the target
 };

@@ -3,11 +3,9 @@
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBExpressionOptions.h>
 #include <lldb/API/SBFrame.h>
-#include <lldb/API/SBMemoryRegionInfo.h>
-#include <lldb/API/SBMemoryRegionInfoList.h>
-#include <lldb/API/SBProcess.h>
-#include <lldb/API/SBTarget.h>
-#include <lldb/API/SBThread.h>
+#include <lldb/API/SBInstruction.h>
+#include <lldb/API/SBInstructionList.h>
+#include <lldb/API/SBUnixSignals.h>
 #include <lldb/API/SBValue.h>
 
 #include <cinttypes>
@@ -15,51 +13,11 @@
 extern "C" {
 #include "execute.h"
 #include "loaded_core.h"
+#include "stop_events.h"
 }
 
 namespace
 {
-
-LldbHost &host_of(void *context)
-{
-    return *static_cast<LldbHost *>(context);
-}
-
-lldb::SBProcess process_of(void *context)
-{
-    return host_of(context).debugger.GetSelectedTarget().GetProcess();
-}
-
-error *read_memory(void *context, uint64_t address, void *buffer, size_t size)
-{
-    lldb::SBError failure;
-    bool is_whole =
-        process_of(context).ReadMemory(address, buffer, size, failure) == size && failure.Success();
-    return is_whole ? nullptr : error_unreadable(address);
-}
-
-error *list_mappings(void *context, mapping_list *mappings)
-{
-    lldb::SBMemoryRegionInfoList regions = process_of(context).GetMemoryRegions();
-    lldb::SBMemoryRegionInfo region;
-    for (uint32_t i = 0; regions.GetMemoryRegionAtIndex(i, region); i++)
-        TRY(mapping_list_add(mappings, {region.GetRegionBase(), region.GetRegionEnd(), 0,
-                                        region.GetName() ? region.GetName() : ""}));
-    return nullptr;
-}
-
-error *list_threads(void *context, thread_list *threads)
-{
-    lldb::SBProcess process = process_of(context);
-    lldb::tid_t current = process.GetSelectedThread().GetThreadID();
-    TRY(vector_push(threads, current));
-    for (uint32_t i = 0; i < process.GetNumThreads(); i++) {
-        lldb::tid_t id = process.GetThreadAtIndex(i).GetThreadID();
-        if (id != current)
-            TRY(vector_push(threads, id));
-    }
-    return nullptr;
-}
 
 bool read_number(lldb::SBValue value, uint64_t *number)
 {
@@ -67,25 +25,6 @@ bool read_number(lldb::SBValue value, uint64_t *number)
     *number = value.GetValueAsUnsigned(failure);
     return value.IsValid() && failure.Success();
 }
-
-error *get_register(void *context, uint64_t thread, const char *name, uint64_t *value)
-{
-    if (read_number(process_of(context).GetThreadByID(thread).GetFrameAtIndex(0).FindRegister(name), value))
-        return nullptr;
-    return error_new(ERROR_NOT_FOUND, "lldb has no register %s for thread %" PRIu64, name, thread);
-}
-
-error *stop(void *context, uint64_t *stop_id)
-{
-    lldb::SBProcess process = process_of(context);
-    if (lldb::SBDebugger::StateIsRunningState(process.GetState()))
-        return error_new(ERROR_NOT_READY, "the process is running. Stop it first: process interrupt");
-    *stop_id = process.GetStopID(true);
-    return nullptr;
-}
-
-const target_ops lldb_ops = {read_memory,  nullptr, list_mappings, list_threads,
-                             get_register, stop,    nullptr,       nullptr};
 
 error *identify_target(void *context, text *identity)
 {
@@ -139,6 +78,10 @@ error *evaluate(void *context, const char *expression, uint64_t *value)
 
 error *write_stream(void *context, stream to, const char *bytes, size_t size)
 {
+    if (!host_of(context).result) {
+        fwrite(bytes, 1, size, stderr);
+        return nullptr;
+    }
     lldb::SBCommandReturnObject &result = *host_of(context).result;
     // lldb adds a newline, and begins each warning itself.
     static const std::string prefix = "warning: ";
@@ -156,11 +99,86 @@ bool interrupted(void *context)
     return host_of(context).debugger.GetCommandInterpreter().WasInterrupted();
 }
 
+error *number_threads(void *context, numbered_thread_list *threads, uint64_t *current)
+{
+    lldb::SBProcess process = process_of(context);
+    *current = process.GetSelectedThread().GetThreadID();
+    for (uint32_t i = 0; i < process.GetNumThreads(); i++) {
+        lldb::SBThread thread = process.GetThreadAtIndex(i);
+        TRY(vector_push(threads, numbered_thread{thread.GetIndexID(), thread.GetThreadID()}));
+    }
+    return nullptr;
+}
+
+error *select_thread(void *context, uint64_t os_id)
+{
+    if (process_of(context).SetSelectedThreadByID(os_id))
+        return nullptr;
+    return error_new(ERROR_NOT_FOUND, "lldb knows no thread %" PRIu64, os_id);
+}
+
+error *disassemble(void *context, uint64_t start, span code, instruction_sink *sink, void *sink_context)
+{
+    lldb::SBTarget target = host_of(context).debugger.GetSelectedTarget();
+    lldb::SBInstructionList list = target.GetInstructions(start, code.data, code.size);
+    for (uint32_t i = 0; i < list.GetSize(); i++) {
+        lldb::SBInstruction instruction = list.GetInstructionAtIndex(i);
+        auto size = static_cast<uint32_t>(instruction.GetByteSize());
+        std::string text;
+        for (const char *part : {instruction.GetMnemonic(target), instruction.GetOperands(target)})
+            text += part && *part ? (text.empty() ? "" : " ") + std::string(part) : "";
+        TRY(sink(sink_context, start, size, text.c_str()));
+        start += size;
+    }
+    return nullptr;
+}
+
+error *load_symbols(void *context, int file)
+{
+    return host_of(context).modules.load(host_of(context).debugger.GetSelectedTarget(), file);
+}
+
+error *unload_symbols(void *context, int file)
+{
+    host_of(context).modules.unload(file);
+    return nullptr;
+}
+
+error *amend_library(void *context, const char *build_id, int file)
+{
+    return SymbolModules::amend(host_of(context).debugger, build_id, file);
+}
+
+// A reference that lasted would keep the debugger alive through its own commands.
+class Visit
+{
+  public:
+    Visit(LldbHost &visited, const lldb::SBDebugger &debugger, lldb::SBCommandReturnObject *result)
+        : host(visited)
+    {
+        host.debugger = debugger;
+        host.result = result;
+    }
+    ~Visit()
+    {
+        host.debugger = lldb::SBDebugger();
+        host.result = nullptr;
+        host.stopped_thread = lldb::SBThread();
+    }
+    Visit(const Visit &) = delete;
+    Visit &operator=(const Visit &) = delete;
+
+  private:
+    LldbHost &host;
+};
+
 } // namespace
 
 LldbHost::LldbHost()
 {
-    host callbacks = {this, write_stream, interrupted, identify_target, open_target, evaluate};
+    host callbacks = {this,           write_stream,   interrupted,   identify_target, open_target,
+                      evaluate,       number_threads, select_thread, disassemble,     load_symbols,
+                      unload_symbols, amend_library,  true};
     session = session_create(&callbacks);
 }
 
@@ -172,16 +190,12 @@ LldbHost::~LldbHost()
 bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const char *> &words,
                        lldb::SBCommandReturnObject &to)
 {
-    debugger = from;
-    result = &to;
+    Visit visit(*this, from, &to);
     outcome ending = {};
     if (session)
         execute_words(session, words.data(), words.size(), false, &ending);
     else
         outcome_set_error(&ending, error_no_memory());
-    // A reference that lasted would keep the debugger alive through its own commands.
-    debugger = lldb::SBDebugger();
-
     bool failed = outcome_failed(&ending);
     if (failed)
         to.SetError(text_string(&ending.message));
@@ -189,4 +203,35 @@ bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const cha
         to.SetStatus(lldb::eReturnStatusSuccessFinishResult);
     outcome_deinit(&ending);
     return !failed;
+}
+
+void LldbHost::update_symbols(const lldb::SBDebugger &from)
+{
+    if (!session || debugger.IsValid())
+        return;
+    Visit visit(*this, from, nullptr);
+    session_update_symbols(session, debugger.GetSelectedTarget().GetNumModules() - modules.count());
+}
+
+bool LldbHost::should_resume(const lldb::SBDebugger &from)
+{
+    if (!session || debugger.IsValid())
+        return false;
+    Visit visit(*this, from, nullptr);
+    lldb::SBProcess process = process_of(this);
+    lldb::SBUnixSignals signals = process.GetUnixSignals();
+    bool has_reason = false;
+    for (uint32_t i = 0; i < process.GetNumThreads(); i++) {
+        stopped_thread = process.GetThreadAtIndex(i);
+        lldb::StopReason reason = stopped_thread.GetStopReason();
+        bool is_signal = reason == lldb::eStopReasonSignal;
+        if (reason == lldb::eStopReasonNone || reason == lldb::eStopReasonInvalid ||
+            (is_signal &&
+             !signals.GetShouldStop(static_cast<int32_t>(stopped_thread.GetStopReasonDataAtIndex(0)))))
+            continue;
+        if (!is_signal || !session_should_pass_signal(session))
+            return false;
+        has_reason = true;
+    }
+    return has_reason;
 }

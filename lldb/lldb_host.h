@@ -1,11 +1,18 @@
-// lldb as a front end, and its selected process as a target.
+// lldb as a front end.
 #pragma once
 
+#include "symbol_modules.h"
+
 #include <lldb/API/SBCommandReturnObject.h>
-#include <lldb/API/SBDebugger.h>
+#include <lldb/API/SBProcess.h>
+#include <lldb/API/SBThread.h>
 
 #include <string>
 #include <vector>
+
+extern "C" {
+#include "target/target.h"
+}
 
 struct session;
 
@@ -21,10 +28,31 @@ class LldbHost
     bool execute(const lldb::SBDebugger &from, const std::vector<const char *> &words,
                  lldb::SBCommandReturnObject &to);
 
-    // Valid during a command.
+    void update_symbols(const lldb::SBDebugger &from);
+
+    // Whether the process has stopped for nothing but the runtime's own signals.
+    bool should_resume(const lldb::SBDebugger &from);
+
+    // Valid during one of those.
     lldb::SBDebugger debugger;
-    lldb::SBCommandReturnObject *result = nullptr;
+    lldb::SBCommandReturnObject *result = nullptr; // null outside a command
+    lldb::SBThread stopped_thread;                 // whose signal is being judged
+
+    SymbolModules modules;
 
   private:
     struct session *session;
 };
+
+// The context of these is an LldbHost.
+extern const target_ops lldb_ops;
+
+inline LldbHost &host_of(void *context)
+{
+    return *static_cast<LldbHost *>(context);
+}
+
+inline lldb::SBProcess process_of(void *context)
+{
+    return host_of(context).debugger.GetSelectedTarget().GetProcess();
+}

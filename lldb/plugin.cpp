@@ -1,5 +1,5 @@
 // Registers the commands with lldb.
-#include "lldb_host.h"
+#include "follower.h"
 
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBError.h>
@@ -84,6 +84,7 @@ __attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger
                            "Inspect a .NET process or core dump. 'clr help' lists the commands.");
     for (size_t i = 0; commands[i]; i++)
         add_command(interpreter, host, commands[i]);
+    follow_process(debugger, host);
     return true;
 }
 

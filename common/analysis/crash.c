@@ -52,7 +52,17 @@ static struct error *read_exception(struct runtime *runtime, const struct manage
     *kind = CRASH_NONE;
     TRY(thread_exceptions(runtime, thread, &exceptions));
     *exception = exceptions.count ? exceptions.items[0] : 0;
-    return *exception ? kind_of_exception(runtime, *exception, kind) : NULL;
+    if (*exception)
+        TRY(kind_of_exception(runtime, *exception, kind));
+    // .NET 10 reports an access violation as an error of its own.
+    enum crash_kind earlier = CRASH_NONE;
+    if (*kind == CRASH_RUNTIME_ERROR && exceptions.count > 1)
+        TRY(kind_of_exception(runtime, exceptions.items[1], &earlier));
+    if (earlier == CRASH_ACCESS_VIOLATION) {
+        *exception = exceptions.items[1];
+        *kind = earlier;
+    }
+    return NULL;
 }
 
 // The runtime makes these two exceptions itself, with no trace, when it is about to end the process.
@@ -145,8 +155,8 @@ static struct error *read_top(struct runtime *runtime, struct crash *crash, stru
             TRY(find_message(runtime, frame, frame[1].sp, &crash->message));
         top->fails_fast |= fails_fast;
         if (!has_seen_managed && !is_stub) {
-            bool was_thrown = top->count && frame[-1].transition && strstr(frame[-1].transition, "Exception");
-            top->dispatches = dispatches || was_thrown;
+            const char *left_by = top->count ? frame[-1].transition : NULL;
+            top->dispatches = dispatches || (left_by && strcmp(left_by, "InlinedCallFrame") != 0);
             has_seen_managed = true;
         }
         if (!is_stub && !fails_fast && !dispatches)
@@ -197,7 +207,8 @@ static struct error *classify(struct runtime *runtime, struct crash *crash, stru
         TRY(read_exception(runtime, &crash->thread, &exception, &kind));
     TRY(is_dying(runtime, exception, kind, &is_certain));
     // A thread that aborts inside a catch block has an exception too, but is not dispatching it.
-    is_certain |= exception && crash->signal.number == SIGABRT && top->dispatches;
+    is_certain |=
+        exception && crash->signal.number == SIGABRT && (top->dispatches || kind == CRASH_OUT_OF_MEMORY);
     if (top->fails_fast)
         crash->kind = CRASH_FAIL_FAST;
     else if (is_certain)

@@ -1,6 +1,7 @@
 #include "analysis/frame_code.h"
 
 #include "contracts/reader.h"
+#include "image/x64_stubs.h"
 
 #include <inttypes.h>
 
@@ -17,6 +18,21 @@ bool mapping_holds_unregistered_stubs(const struct runtime *runtime, const struc
            (mapping->path[0] ? strncmp(mapping->path, double_mapped, strlen(double_mapped)) == 0 : is_near);
 }
 
+static struct error *recognise_trampoline(struct runtime *runtime, struct frame_code *code)
+{
+    uint8_t bytes[2 * TRAMPOLINE_REACH];
+    CLEANUP(vector_deinit) unwind_row_list rows = {0};
+    TRY(fallback_read(runtime->files, code->address + 1 - TRAMPOLINE_REACH, bytes, sizeof bytes));
+    TRY(unwind_rows_of_trampolines((struct span){bytes, sizeof bytes}, &rows));
+    vector_foreach (row, &rows) {
+        if (row->offset == TRAMPOLINE_REACH) {
+            code->is_trampoline = true;
+            code->rule = row->rule;
+        }
+    }
+    return NULL;
+}
+
 static struct error *describe_outside(struct runtime *runtime, struct frame_code *code)
 {
     TRY(native_library_find(runtime->libraries, code->address, &code->library));
@@ -27,7 +43,8 @@ static struct error *describe_outside(struct runtime *runtime, struct frame_code
         code->owner = CODE_STUB;
     else if (code->library || (mapping && mapping->is_executable))
         code->owner = CODE_NATIVE;
-    return NULL;
+    bool is_runtime = code->library && native_library_base(code->library) == runtime->image.base;
+    return is_runtime ? error_unless_fatal(recognise_trampoline(runtime, code)) : NULL;
 }
 
 static struct error *describe_method(struct runtime *runtime, struct frame_code *code)
@@ -116,7 +133,7 @@ struct error *frame_unwind(struct runtime *runtime, const struct frame_code *cod
                            const struct registers *callee, struct registers *caller)
 {
     struct frame_rule rule = code->rule;
-    if (is_active || code->owner == CODE_STUB)
+    if (code->owner == CODE_MANAGED ? is_active : !code->is_trampoline)
         TRY(find_active_rule(runtime, code, &rule));
     if (!register_is_known(callee, rule.base))
         return error_new(ERROR_NOT_FOUND, "the frame pointer of the code at 0x%" PRIx64 " is not known",
@@ -129,7 +146,7 @@ struct error *frame_unwind(struct runtime *runtime, const struct frame_code *cod
     *caller = *callee;
     caller->known &= X64_CALLEE_SAVED;
     register_set(caller, X64_RSP, cfa);
-    register_set(caller, X64_RIP, read_uint(&in, cfa - X64_WORD, X64_WORD));
+    register_set(caller, X64_RIP, read_uint(&in, cfa - rule.return_slot, X64_WORD));
     for (unsigned which = 0; rule.saved >> which; which++) {
         if (rule.saved >> which & 1)
             register_set(caller, which, read_uint(&in, cfa - rule.slots[which], X64_WORD));

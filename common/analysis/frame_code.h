@@ -17,6 +17,7 @@ struct frame_code {
     struct code_block body; // for CODE_MANAGED, like the next two
     struct code_function function;
     struct frame_rule rule;         // outside epilogues
+    bool is_trampoline;             // native code that `rule` describes better than its own tables do
     bool ends_call;                 // a call ends with this byte, or the code cannot be read
     struct native_library *library; // NULL for native code that is in no ELF image
 };
@@ -25,8 +26,7 @@ struct frame_code {
 MUST_CHECK struct error *frame_code_find(struct runtime *runtime, uint64_t address,
                                          const struct frame_code **code);
 
-// For managed code and stubs. `is_active` says that the frame was stopped at its pc, and is making no call.
-// Afterwards the return address is in the word below the caller's stack pointer.
+// For managed code, stubs and trampolines. An active frame was stopped at its pc, and is making no call.
 MUST_CHECK struct error *frame_unwind(struct runtime *runtime, const struct frame_code *code, bool is_active,
                                       const struct registers *callee, struct registers *caller);
 

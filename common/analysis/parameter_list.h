@@ -4,9 +4,6 @@
 #include "base/text.h"
 #include "contracts/type_handle.h"
 
-// Marks a local variable that the GC must not move the target of.
-enum { ELEMENT_PINNED = 0x45 };
-
 // What the tokens and generic variables of a signature refer to.
 struct signature_scope {
     uint64_t module;

@@ -99,6 +99,8 @@ static struct error *step_over_runtime_code(struct walk *walk)
         READER(in, walk->runtime);
         caller.registers.values[X64_RIP] = read_pointer(&in, walk->hijack.original);
         TRY(reader_finish(&in));
+        walk->stack->hijacked =
+            (struct stack_quirk){walk->at.code->address, walk->hijack.slot, walk->hijack.original};
     }
     TRY(locate(walk, &caller));
     if (caller.code->owner == CODE_NONE || !caller.code->ends_call)
@@ -125,7 +127,11 @@ static struct error *step_over_native(struct walk *walk, struct position *at, en
 {
     struct position caller = {0};
     *step = NATIVE_RETURNS;
-    if (at->code->library)
+    if (at->code->is_trampoline && at->code->rule.is_signal)
+        *step = NATIVE_INTERRUPTED;
+    if (at->code->is_trampoline)
+        TRY(frame_unwind(walk->runtime, at->code, false, &at->registers, &caller.registers));
+    else if (at->code->library)
         TRY(native_unwind(walk->runtime->target, at->code->library, at->code->address, &at->registers,
                           &caller.registers, step));
     else if (at->code->owner == CODE_NONE && at->is_active)
@@ -188,6 +194,20 @@ static struct error *take_transition(struct walk *walk, const struct position *a
     return add_frame(walk, frame, &at.registers);
 }
 
+// After an overflow the runtime goes on with a spare stack, and fakes the faulting frame as if it lay there.
+// A real signal frame has all the registers.
+static void mend_moved_stack(struct walk *walk, const struct transition *transition, struct position *arrival)
+{
+    const struct registers *real = &transition->registers;
+    if (!arrival->is_active || !transition->is_interrupted ||
+        register_is_known(&arrival->registers, X64_RAX) ||
+        arrival->registers.values[X64_RIP] != real->values[X64_RIP] ||
+        sp_of(&arrival->registers) == sp_of(real))
+        return;
+    walk->stack->moved = (struct stack_quirk){real->values[X64_RIP], sp_of(&arrival->registers), sp_of(real)};
+    arrival->registers.values[X64_RSP] = sp_of(real);
+}
+
 static struct error *step_over_native_run(struct walk *walk, bool is_newest)
 {
     const struct transition *transition = next_transition(walk);
@@ -199,6 +219,8 @@ static struct error *step_over_native_run(struct walk *walk, bool is_newest)
     if (failure && error_is_fatal(failure))
         return TAKE(failure);
     bool has_arrived = is_needed && !failure && arrival.code;
+    if (has_arrived && transition)
+        mend_moved_stack(walk, transition, &arrival);
     uint64_t arrival_sp = sp_of(&arrival.registers);
     if (has_arrived &&
         (arrival_sp < walk->managed_sp || (transition && arrival_sp > sp_of(&transition->registers)))) {
@@ -265,5 +287,6 @@ void stack_deinit(struct stack *stack)
 {
     vector_deinit(&stack->frames);
     vector_deinit(&stack->registers);
-    error_destroy(TAKE(stack->failure));
+    error_destroy(stack->failure);
+    *stack = (struct stack){0};
 }

@@ -21,8 +21,17 @@ enum walk_options {
     WALK_REGISTERS = 0x2,
 };
 
+// A frame that its unwind info alone gets wrong: an unwinder comes upon `seen` where it needs `real`.
+struct stack_quirk {
+    uint64_t code; // zero for none
+    uint64_t seen;
+    uint64_t real;
+};
+
 // Zero-initialise it.
 struct stack {
+    struct stack_quirk hijacked;        // the place of a return address
+    struct stack_quirk moved;           // a stack pointer
     VECTOR(struct stack_frame) frames;  // newest first
     VECTOR(struct registers) registers; // of each, with WALK_REGISTERS
     struct error *failure;              // why frames are missing, or NULL

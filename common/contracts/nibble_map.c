@@ -81,3 +81,9 @@ uint64_t nibble_map_next(struct reader *in, const struct nibble_map *map, uint64
     }
     return 0;
 }
+
+void nibble_map_watch(const struct nibble_map *map, struct memory_watch *watch)
+{
+    if (map->end > map->base)
+        memory_watch_add(watch, map->units, ((map->end - map->base - 1) / UNIT_BYTES + 1) * sizeof(uint32_t));
+}

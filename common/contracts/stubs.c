@@ -9,6 +9,31 @@
 
 #include <inttypes.h>
 
+static const char *const stub_names[STUB_KIND_COUNT] = {
+    [STUB_UNKNOWN] = "unknown",
+    [STUB_FIXUP_PRECODE] = "fixup-precode",
+    [STUB_PRECODE] = "stub-precode",
+    [STUB_PINVOKE_PRECODE] = "pinvoke-precode",
+    [STUB_RETURN_BUFFER_PRECODE] = "return-buffer-precode",
+    [STUB_REVERSE_PINVOKE_PRECODE] = "reverse-pinvoke-precode",
+    [STUB_INTERPRETER_PRECODE] = "interpreter-precode",
+    [STUB_JUMP] = "jump",
+    [STUB_DYNAMIC_HELPER] = "dynamic-helper",
+    [STUB_DISPATCH] = "interface-dispatch",
+    [STUB_RESOLVE] = "interface-resolve",
+    [STUB_LOOKUP] = "interface-lookup",
+    [STUB_VTABLE] = "vtable-call",
+    [STUB_CALL_COUNTING] = "call-counting",
+    [STUB_WRAPPER] = "wrapper",
+    [STUB_SHUFFLE] = "shuffle-thunk",
+    [STUB_CALL_THUNK] = "call-thunk",
+};
+
+const char *stub_kind_name(enum stub_kind kind)
+{
+    return stub_names[kind];
+}
+
 // The runtime's numbers for the kinds differ between its versions.
 static enum stub_kind decode_kind(struct reader *in, uint64_t code)
 {
@@ -39,6 +64,15 @@ static enum stub_kind kind_of_range(struct reader *in, const struct range_sectio
 {
     uint64_t list = read_field(in, section->address, RangeSection_RangeList);
     return decode_kind(in, read_field(in, list, CodeRangeMapRangeList_RangeListType));
+}
+
+struct error *stub_range_kind(struct runtime *runtime, const struct range_section *section,
+                              enum stub_kind *kind)
+{
+    TRY(feature_require(runtime, FEATURE_STUB_KINDS));
+    READER(in, runtime);
+    *kind = kind_of_range(&in, section);
+    return reader_finish(&in);
 }
 
 // The stub's data points to the code that it counts for.

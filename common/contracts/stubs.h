@@ -38,4 +38,11 @@ struct stub {
 MUST_CHECK struct error *stub_find(struct runtime *runtime, const struct code_block *block, uint64_t address,
                                    struct stub *stub);
 
+// The kind of the stubs in a SECTION_STUBS.
+MUST_CHECK struct error *stub_range_kind(struct runtime *runtime, const struct range_section *section,
+                                         enum stub_kind *kind);
+
+// "fixup-precode" and so on.
+const char *stub_kind_name(enum stub_kind kind);
+
 MUST_CHECK struct error *stub_kinds_check(struct runtime *runtime);

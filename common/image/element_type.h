@@ -36,4 +36,5 @@ enum element_type {
     ELEMENT_HANDLE,
     ELEMENT_HANDLE_MODIFIER,
     ELEMENT_SENTINEL = 0x41,
+    ELEMENT_PINNED = 0x45,
 };

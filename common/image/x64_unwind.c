@@ -19,7 +19,7 @@ enum operation {
 enum { REX_B = 0x41, REX_W = 0x48, POP = 0x58, RETURN = 0xc3, CALL = 0xe8, JUMP = 0xe9, INDIRECT = 0xff };
 enum { MODRM_CALL = 2, MODRM_JUMP = 4, MODRM_REGISTER_MODE = 3, JUMP_SIZE = 5 };
 
-static const struct frame_rule frameless = {.base = X64_RSP, .cfa_offset = X64_WORD};
+const struct frame_rule frameless_rule = {.base = X64_RSP, .cfa_offset = X64_WORD, .return_slot = X64_WORD};
 
 size_t prolog_size(const uint8_t *header)
 {
@@ -113,7 +113,7 @@ void prolog_mark_done(struct prolog *prolog)
 
 struct frame_rule prolog_rule_at(const struct prolog *prolog, uint32_t offset)
 {
-    struct frame_rule rule = frameless;
+    struct frame_rule rule = frameless_rule;
     uint32_t depth = X64_WORD;
     for (uint32_t i = 0; i < prolog->step_count && prolog->steps[i].end <= offset; i++) {
         const struct prolog_step *step = &prolog->steps[i];
@@ -201,8 +201,7 @@ static bool is_exit(const struct code_window *code, size_t position, bool is_dou
            (!is_doubtful || (opcode & 0xf8) == REX_W || modrm >> 6 != MODRM_REGISTER_MODE);
 }
 
-// A later row for the same offset replaces the earlier.
-static struct error *add_row(unwind_row_list *rows, uint64_t offset, const struct frame_rule *rule)
+struct error *unwind_rows_add(unwind_row_list *rows, uint64_t offset, const struct frame_rule *rule)
 {
     if (rows->count && rows->items[rows->count - 1].offset == offset)
         rows->count--;
@@ -217,27 +216,27 @@ static struct error *add_epilog(const struct epilog *epilog, const struct frame_
     rule.cfa_offset = (uint32_t)(epilog->pop_count + 1) * X64_WORD;
     offset += epilog->release_size;
     if (epilog->release_size)
-        TRY(add_row(rows, offset, &rule));
+        TRY(unwind_rows_add(rows, offset, &rule));
     for (size_t i = 0; i < epilog->pop_count; i++) {
         offset += epilog->pops[i] >= X64_R8 ? 2 : 1;
         rule.cfa_offset -= X64_WORD;
         rule.saved &= ~(1U << epilog->pops[i]);
-        TRY(add_row(rows, offset, &rule));
+        TRY(unwind_rows_add(rows, offset, &rule));
     }
     // No instruction begins inside the last one, so its length does not matter.
-    return add_row(rows, offset + 1, body);
+    return unwind_rows_add(rows, offset + 1, body);
 }
 
 struct error *unwind_rows_of_function(const struct prolog *prolog, const struct code_window *code,
                                       unwind_row_list *rows)
 {
     uint32_t prolog_end = 0;
-    struct frame_rule rule = frameless;
-    TRY(add_row(rows, 0, &rule));
+    struct frame_rule rule = frameless_rule;
+    TRY(unwind_rows_add(rows, 0, &rule));
     for (uint32_t i = 0; i < prolog->step_count; i++) {
         prolog_end = prolog->steps[i].end;
         rule = prolog_rule_at(prolog, prolog_end);
-        TRY(add_row(rows, prolog_end, &rule));
+        TRY(unwind_rows_add(rows, prolog_end, &rule));
     }
     struct epilog epilog = expected_epilog(&rule);
     size_t position = prolog_end > code->offset ? prolog_end - code->offset : 0;
@@ -251,60 +250,6 @@ struct error *unwind_rows_of_function(const struct prolog *prolog, const struct 
         if (is_epilog)
             TRY(add_epilog(&epilog, &rule, code->offset + position, rows));
         position += is_epilog ? epilog.size + 1 : 1;
-    }
-    return NULL;
-}
-
-enum { ANY = 0x100, END = 0x200 };
-
-#define ANY4 ANY, ANY, ANY, ANY
-#define ANY8 ANY4, ANY4
-
-// The stubs that push, and how many words are pushed from each offset on.
-static const struct stub_shape {
-    uint16_t bytes[56];
-    struct {
-        uint8_t offset;
-        uint8_t words;
-    } changes[3];
-} stub_shapes[] = {
-    // A ReadyToRun thunk: push N; push [module]; jmp [helper]
-    {{0x6a, ANY, 0xff, 0x35, ANY4, 0xff, 0x25, END}, {{2, 1}, {8, 2}, {9, 0}}},
-    // An interface lookup: mov rax, token; push rax; mov rax, worker; jmp rax
-    {{0x90, 0x48, 0xb8, ANY8, 0x50, 0x48, 0xb8, ANY8, 0xff, 0xe0, END}, {{12, 1}, {23, 0}}},
-    // An interface resolver's search: push rdx; mov r10, cache
-    {{0x52, 0x49, 0xba, ANY8, 0x48, 0x8b, 0x07, 0x48, 0x8b, 0xd0, END}, {{1, 1}}},
-    // Its hit: mov rax, [rax+N]; pop rdx; jmp rax
-    {{0x48, 0x8b, 0x40, ANY, 0x5a, 0xff, 0xe0, END}, {{0, 1}, {5, 0}}},
-    // Its slow way in, and its miss: push rdx; mov r10, token; push rax; mov rax, worker; jmp rax
-    {{0x52, 0x49, 0xba, ANY8, 0x50, 0x48, 0xb8, ANY8, 0xff, 0xe0, END}, {{1, 1}, {12, 2}, {23, 0}}},
-};
-
-static bool has_shape(struct span code, size_t position, const struct stub_shape *shape)
-{
-    for (const uint16_t *byte = shape->bytes; *byte != END; byte++, position++) {
-        if (position == code.size || (*byte != ANY && *byte != code.data[position]))
-            return false;
-    }
-    return true;
-}
-
-struct error *unwind_rows_of_stubs(struct span code, unwind_row_list *rows)
-{
-    struct frame_rule rule = frameless;
-    TRY(add_row(rows, 0, &rule));
-    for (size_t position = 0; position < code.size; position++) {
-        const struct stub_shape *shape = stub_shapes;
-        while (shape < stub_shapes + COUNT_OF(stub_shapes) && !has_shape(code, position, shape))
-            shape++;
-        if (shape == stub_shapes + COUNT_OF(stub_shapes))
-            continue;
-        size_t start = position;
-        for (size_t i = 0; i < COUNT_OF(shape->changes) && (!i || shape->changes[i].offset); i++) {
-            position = start + shape->changes[i].offset;
-            rule.cfa_offset = (shape->changes[i].words + 1U) * X64_WORD;
-            TRY(add_row(rows, position, &rule));
-        }
     }
     return NULL;
 }

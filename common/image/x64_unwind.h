@@ -7,13 +7,17 @@
 
 enum { UNWIND_HEADER_SIZE = 4, UNWIND_CHAIN_SIZE = 12, MAX_PROLOG_STEPS = 40 };
 
-// Where the caller's state is. Its stack pointer (the CFA) lies just above the return address.
+// Where the caller's state is. Its stack pointer is the CFA.
 struct frame_rule {
     uint8_t base;            // rsp or rbp
     uint16_t saved;          // a bit for each register that is in a slot
     uint32_t cfa_offset;     // from `base`
     uint32_t slots[X64_RIP]; // how far below the CFA
+    uint32_t return_slot;
+    bool is_signal; // the caller was interrupted, and made no call
 };
+
+extern const struct frame_rule frameless_rule;
 
 struct prolog {
     bool is_chained; // it is a cold part, and the entry of its hot part follows the codes
@@ -51,12 +55,13 @@ struct unwind_row {
 
 typedef VECTOR(struct unwind_row) unwind_row_list;
 
+// A later row for the same offset replaces the earlier.
+MUST_CHECK struct error *unwind_rows_add(unwind_row_list *rows, uint64_t offset,
+                                         const struct frame_rule *rule);
+
 // Adds a row for offset zero and wherever the rule changes, for epilogues that lie wholly in the window.
 MUST_CHECK struct error *unwind_rows_of_function(const struct prolog *prolog, const struct code_window *code,
                                                  unwind_row_list *rows);
-
-// The same for stubs, which have no frame but may push a word or two before they jump on.
-MUST_CHECK struct error *unwind_rows_of_stubs(struct span code, unwind_row_list *rows);
 
 // Whether the bytes end with a call instruction, as those before any return address do.
 enum { MAX_CALL_SIZE = 7 };

@@ -88,13 +88,8 @@ static struct error *add_setup(const char *debugger, const struct session *sessi
         TRY(add(arguments, "%s", before_target));
         TRY(add(arguments, "clr setclrpath %c%s%c", quote, *directory, quote));
     }
-    if (!is_gdb(debugger)) {
-        // See lldb/plugin.cpp.
-        return setenv("CLRLENS_LAUNCHED_LLDB", "1", 1) == 0 ? NULL : error_no_memory();
-    }
-    // The runtime stops its own threads with this signal.
-    TRY(add(arguments, "%s", before_target));
-    return add(arguments, "handle SIG34 nostop noprint pass");
+    // See lldb/plugin.cpp.
+    return is_gdb(debugger) || setenv("CLRLENS_LAUNCHED_LLDB", "1", 1) == 0 ? NULL : error_no_memory();
 }
 
 struct error *debugger_launch(const char *debugger, struct session *session,

@@ -129,9 +129,11 @@ static void append_call_site(const struct stack_frame *frame, const struct frame
         text_append(line, view->method ? method : "<unknown>");
     else if (view->method && !style.has_modules)
         text_append(line, method);
+    else if (view->method || view->symbol)
+        text_printf(line, "%s!%s + %" PRIu64, view->module, view->symbol ? view->symbol : method,
+                    view->offset);
     else
-        text_printf(line, "%s%s%s + %" PRIu64, view->module, view->method || view->symbol ? "!" : "",
-                    view->symbol ? view->symbol : method, view->offset);
+        text_printf(line, "%s + 0x%" PRIx64, view->module, view->offset);
     if (view->place.file && !style.hides_lines)
         text_printf(line, " [%s @ %u]", view->place.file, view->place.line);
 }

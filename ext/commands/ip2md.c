@@ -11,26 +11,6 @@
 
 enum { OPTION_SHORT };
 
-static const char *const stub_names[STUB_KIND_COUNT] = {
-    [STUB_UNKNOWN] = "unknown",
-    [STUB_FIXUP_PRECODE] = "fixup-precode",
-    [STUB_PRECODE] = "stub-precode",
-    [STUB_PINVOKE_PRECODE] = "pinvoke-precode",
-    [STUB_RETURN_BUFFER_PRECODE] = "return-buffer-precode",
-    [STUB_REVERSE_PINVOKE_PRECODE] = "reverse-pinvoke-precode",
-    [STUB_INTERPRETER_PRECODE] = "interpreter-precode",
-    [STUB_JUMP] = "jump",
-    [STUB_DYNAMIC_HELPER] = "dynamic-helper",
-    [STUB_DISPATCH] = "interface-dispatch",
-    [STUB_RESOLVE] = "interface-resolve",
-    [STUB_LOOKUP] = "interface-lookup",
-    [STUB_VTABLE] = "vtable-call",
-    [STUB_CALL_COUNTING] = "call-counting",
-    [STUB_WRAPPER] = "wrapper",
-    [STUB_SHUFFLE] = "shuffle-thunk",
-    [STUB_CALL_THUNK] = "call-thunk",
-};
-
 static const struct {
     const char *name;
     const char *meaning;
@@ -238,7 +218,7 @@ static struct error *put_other(const struct lookups *lookups, uint64_t address)
     if (stub->size)
         out_hex_number(out, "size", "Size", stub->size);
     if (site.kind == SITE_STUB)
-        out_string(out, "stub", "Stub", stub_names[stub->kind]);
+        out_string(out, "stub", "Stub", stub_kind_name(stub->kind));
     TRY(put_surroundings(lookups, &site, method.name));
     if (!method.name)
         return NULL;

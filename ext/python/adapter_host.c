@@ -42,6 +42,12 @@ static struct error *take_number(PyObject *result, uint64_t *value)
     return PyErr_Occurred() ? take_exception() : NULL;
 }
 
+static struct error *take_nothing(PyObject *result)
+{
+    OWNED owned = result;
+    return owned ? NULL : take_exception();
+}
+
 static struct error *read_memory(void *adapter, uint64_t address, void *buffer, size_t size)
 {
     OWNED bytes = PyObject_CallMethod(adapter, "read", "Kn", (unsigned long long)address, (Py_ssize_t)size);
@@ -61,9 +67,10 @@ static struct error *list_mappings(void *adapter, struct mapping_list *mappings)
         unsigned long long end;
         unsigned long long offset;
         const char *path;
-        if (!PyArg_ParseTuple(PyList_GetItem(list, i), "KKKy", &start, &end, &offset, &path))
+        int is_executable;
+        if (!PyArg_ParseTuple(PyList_GetItem(list, i), "KKKyp", &start, &end, &offset, &path, &is_executable))
             break;
-        TRY(mapping_list_add(mappings, (struct mapping){start, end, offset, path}));
+        TRY(mapping_list_add(mappings, (struct mapping){start, end, offset, path, is_executable}));
     }
     return PyErr_Occurred() ? take_exception() : NULL;
 }
@@ -82,6 +89,31 @@ static struct error *get_register(void *adapter, uint64_t thread, const char *na
                        value);
 }
 
+static struct error *get_registers(void *adapter, uint64_t thread, struct registers *registers)
+{
+    OWNED list = PyObject_CallMethod(adapter, "registers", "K", (unsigned long long)thread);
+    *registers = (struct registers){0};
+    for (unsigned which = 0; list && which < X64_REGISTER_COUNT && !PyErr_Occurred(); which++) {
+        PyObject *value = PyList_GetItem(list, which);
+        register_set(registers, which, value ? PyLong_AsUnsignedLongLongMask(value) : 0);
+    }
+    return PyErr_Occurred() ? take_exception() : NULL;
+}
+
+static struct error *get_signal(void *adapter, struct stop_signal *signal)
+{
+    OWNED fields = PyObject_CallMethod(adapter, "signal", NULL);
+    unsigned long long thread;
+    int number;
+    int code;
+    unsigned long long address;
+    if (!fields || !PyArg_ParseTuple(fields, "KiiK", &thread, &number, &code, &address))
+        return take_exception();
+    signal->thread = thread;
+    stop_signal_describe(signal, number, code, address);
+    return NULL;
+}
+
 static struct error *stop(void *adapter, uint64_t *stop_id)
 {
     return take_number(PyObject_CallMethod(adapter, "stop_id", NULL), stop_id);
@@ -92,6 +124,8 @@ static const struct target_ops adapter_ops = {
     .list_mappings = list_mappings,
     .list_threads = list_threads,
     .get_register = get_register,
+    .get_registers = get_registers,
+    .get_signal = get_signal,
     .stop = stop,
 };
 
@@ -124,9 +158,8 @@ static struct error *open_target(void *adapter, struct target **target)
 
 static struct error *write_stream(void *adapter, enum stream stream, const char *bytes, size_t size)
 {
-    OWNED result = PyObject_CallMethod(adapter, "write", "s#O", bytes, (Py_ssize_t)size,
-                                       stream == STREAM_WARNINGS ? Py_True : Py_False);
-    return result ? NULL : take_exception();
+    return take_nothing(PyObject_CallMethod(adapter, "write", "s#O", bytes, (Py_ssize_t)size,
+                                            stream == STREAM_WARNINGS ? Py_True : Py_False));
 }
 
 static bool interrupted(void *adapter)
@@ -142,6 +175,56 @@ static struct error *evaluate(void *adapter, const char *expression, uint64_t *v
     return take_number(PyObject_CallMethod(adapter, "evaluate", "s", expression), value);
 }
 
+static struct error *number_threads(void *adapter, numbered_thread_list *threads, uint64_t *current)
+{
+    OWNED list = PyObject_CallMethod(adapter, "numbered_threads", NULL);
+    for (Py_ssize_t i = 0; list && i < PyList_Size(list); i++) {
+        unsigned long long number;
+        unsigned long long os_id;
+        if (!PyArg_ParseTuple(PyList_GetItem(list, i), "KK", &number, &os_id))
+            break;
+        *current = i ? *current : os_id;
+        TRY(vector_push(threads, (struct numbered_thread){number, os_id}));
+    }
+    return PyErr_Occurred() ? take_exception() : NULL;
+}
+
+static struct error *select_thread(void *adapter, uint64_t os_id)
+{
+    return take_nothing(PyObject_CallMethod(adapter, "select_thread", "K", (unsigned long long)os_id));
+}
+
+static struct error *disassemble(void *adapter, uint64_t start, struct span code, instruction_sink *sink,
+                                 void *sink_context)
+{
+    OWNED list = PyObject_CallMethod(adapter, "disassemble", "Ky#", (unsigned long long)start,
+                                     (const char *)code.data, (Py_ssize_t)code.size);
+    for (Py_ssize_t i = 0; list && i < PyList_Size(list); i++) {
+        unsigned long long address;
+        unsigned size;
+        const char *text;
+        if (!PyArg_ParseTuple(PyList_GetItem(list, i), "KIs", &address, &size, &text))
+            break;
+        TRY(sink(sink_context, address, size, text));
+    }
+    return PyErr_Occurred() ? take_exception() : NULL;
+}
+
+static struct error *load_symbols(void *adapter, int file)
+{
+    return take_nothing(PyObject_CallMethod(adapter, "load_symbols", "i", file));
+}
+
+static struct error *unload_symbols(void *adapter, int file)
+{
+    return take_nothing(PyObject_CallMethod(adapter, "unload_symbols", "i", file));
+}
+
+static struct error *amend_library(void *adapter, const char *build_id, int file)
+{
+    return take_nothing(PyObject_CallMethod(adapter, "amend_library", "si", build_id, file));
+}
+
 struct session *adapter_session_create(PyObject *adapter)
 {
     struct session *session = session_create(&(struct host){
@@ -151,6 +234,12 @@ struct session *adapter_session_create(PyObject *adapter)
         .identify_target = identify_target,
         .open_target = open_target,
         .evaluate = evaluate,
+        .number_threads = number_threads,
+        .select_thread = select_thread,
+        .disassemble = disassemble,
+        .load_symbols = load_symbols,
+        .unload_symbols = unload_symbols,
+        .amend_library = amend_library,
     });
     if (session)
         Py_IncRef(adapter);

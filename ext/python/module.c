@@ -5,6 +5,7 @@
 #include "commands/command.h"
 #include "completion.h"
 #include "execute.h"
+#include "stop_events.h"
 
 static const char capsule_name[] = "clrlens.session";
 
@@ -66,6 +67,36 @@ static PyObject *execute(PyObject *module, PyObject *arguments)
     return NULL;
 }
 
+static PyObject *update_symbols(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *capsule;
+    unsigned long long libraries;
+    int has_lost_files;
+    struct session *session = PyArg_ParseTuple(arguments, "OKp", &capsule, &libraries, &has_lost_files)
+                                  ? PyCapsule_GetPointer(capsule, capsule_name)
+                                  : NULL;
+    if (!session)
+        return NULL;
+    if (has_lost_files)
+        symbol_keeper_forget_target(&session->symbols);
+    return PyBool_FromLong(session_update_symbols(session, libraries));
+}
+
+static PyObject *passes_signals(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    const struct session *session = PyCapsule_GetPointer(capsule, capsule_name);
+    return session ? PyBool_FromLong(!session->stops_at_all_signals) : NULL;
+}
+
+static PyObject *should_pass_signal(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    struct session *session = PyCapsule_GetPointer(capsule, capsule_name);
+    return session ? PyBool_FromLong(session_should_pass_signal(session)) : NULL;
+}
+
 static PyObject *complete(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -110,6 +141,9 @@ static PyObject *list_commands(PyObject *module, PyObject *unused)
 static PyMethodDef methods[] = {
     {"create_session", create_session, METH_O, NULL},
     {"execute", execute, METH_VARARGS, NULL},
+    {"update_symbols", update_symbols, METH_VARARGS, NULL},
+    {"passes_signals", passes_signals, METH_O, NULL},
+    {"should_pass_signal", should_pass_signal, METH_O, NULL},
     {"complete", complete, METH_VARARGS, NULL},
     {"commands", list_commands, METH_NOARGS, NULL},
     {0},

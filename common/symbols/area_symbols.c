@@ -1,0 +1,278 @@
+#include "symbols/area_symbols.h"
+
+#include "analysis/method_name.h"
+#include "analysis/source_lines.h"
+#include "contracts/nibble_map.h"
+#include "contracts/ready_to_run.h"
+#include "image/x64_stubs.h"
+
+#include <inttypes.h>
+
+enum { PAGE_SIZE = 4096, MAX_AREA_SIZE = 1 << 30 };
+
+struct extent {
+    uint64_t start;
+    uint64_t end;
+};
+
+struct describer {
+    struct runtime *runtime;
+    const struct code_area *area;
+    const frame_quirk_list *quirks;
+    struct symbol_file *file;
+    struct omissions *omissions;
+    VECTOR(struct extent) described;
+    VECTOR(struct source_place) lines; // by address
+    // Kept from one method to the next, for their memory.
+    code_function_list functions;
+    unwind_row_list rows;
+    source_map map;
+    struct text name;
+    struct text code;
+};
+
+static void describer_deinit(struct describer *describer)
+{
+    vector_deinit(&describer->described);
+    vector_deinit(&describer->lines);
+    vector_deinit(&describer->functions);
+    vector_deinit(&describer->rows);
+    vector_deinit(&describer->map);
+    text_deinit(&describer->name);
+    text_deinit(&describer->code);
+}
+
+static struct error *tolerate(struct describer *describer, struct error *error)
+{
+    if (!error || error_is_fatal(error))
+        return error;
+    if (describer->omissions->count++)
+        error_destroy(error);
+    else
+        describer->omissions->first = error;
+    return NULL;
+}
+
+// The result lasts until the next call.
+static struct error *read_code(struct describer *describer, uint64_t start, uint64_t end, struct span *code)
+{
+    if (start < describer->area->start || end > describer->area->end || end - start > MAX_AREA_SIZE)
+        return error_new(ERROR_BAD_DATA, "the code at 0x%" PRIx64 " reaches out of its range", start);
+    *code = (struct span){target_borrow(describer->runtime->target, start, end - start), end - start};
+    if (code->data)
+        return NULL;
+    char *copy = text_reserve(&describer->code, code->size);
+    code->data = (const uint8_t *)copy;
+    return copy ? fallback_read(describer->runtime->files, start, copy, code->size) : error_no_memory();
+}
+
+static struct error *add_described(struct describer *describer, uint64_t start, uint64_t end)
+{
+    frame_table_add(&describer->file->frames, start, end - start, &describer->rows, describer->quirks);
+    TRY(symbol_file_add_symbol(describer->file, start, end - start, text_string(&describer->name)));
+    return vector_push(&describer->described, (struct extent){start, end});
+}
+
+static struct error *add_lines(struct describer *describer, const struct code_block *body,
+                               const struct code_function *function)
+{
+    const source_map *map = &describer->map;
+    if (!map->count)
+        return NULL;
+    uint64_t first = code_block_offset(body, function->start);
+    const struct source_place *place = vector_floor(map, first);
+    for (place = place ? place : map->items; place < map->items + map->count; place++) {
+        uint64_t address = function->start + (MAX(place->offset, first) - first);
+        if (address >= function->end)
+            break;
+        TRY(vector_push(&describer->lines, (struct source_place){address, place->file, place->line}));
+    }
+    return vector_push(&describer->lines, (struct source_place){function->end});
+}
+
+static struct error *add_function(struct describer *describer, const struct code_block *body,
+                                  const struct code_function *function)
+{
+    struct prolog prolog;
+    struct code_window window = {.function_size = (uint32_t)(function->end - function->start)};
+    TRY(code_function_prolog(describer->runtime, body, function, &prolog));
+    TRY(read_code(describer, function->start, function->end, &window.bytes));
+    describer->rows.count = 0;
+    TRY(unwind_rows_of_function(&prolog, &window, &describer->rows));
+    // A part that had the method's own name would be one more place for its breakpoints.
+    size_t name_length = describer->name.length;
+    if (function->start != body->start)
+        text_append(&describer->name, prolog.is_chained ? "$cold" : "$funclet");
+    struct error *error = add_described(describer, function->start, function->end);
+    describer->name.length = name_length;
+    return error ? error : add_lines(describer, body, function);
+}
+
+static struct error *add_body(struct describer *describer, const struct code_block *body)
+{
+    struct runtime *runtime = describer->runtime;
+    struct method_desc method;
+    describer->name.length = describer->functions.count = describer->map.count = 0;
+    // Without a name it can still be unwound.
+    struct error *unreadable = method_desc_read(runtime, body->method_desc, &method);
+    if (unreadable) {
+        text_printf(&describer->name, "<MethodDesc 0x%" PRIx64 ">", body->method_desc);
+        TRY(tolerate(describer, unreadable));
+    } else {
+        TRY(tolerate(describer, method_bare_name_append(runtime, &method, &describer->name)));
+        TRY(tolerate(describer, source_map_read(runtime, body, &method, &describer->map)));
+    }
+    TRY(code_functions_list(runtime, body, &describer->functions));
+    vector_foreach (function, &describer->functions)
+        TRY(tolerate(describer, add_function(describer, body, function)));
+    return NULL;
+}
+
+static struct error *add_stubs(struct describer *describer, uint64_t start, uint64_t end, enum stub_kind kind)
+{
+    struct span code = {0};
+    if (stubs_may_push(kind))
+        TRY(read_code(describer, start, end, &code));
+    describer->rows.count = describer->name.length = 0;
+    TRY(unwind_rows_of_stubs(code, &describer->rows));
+    bool has_name = kind != STUB_NONE && kind != STUB_UNKNOWN;
+    text_printf(&describer->name, "clr$%s", has_name ? stub_kind_name(kind) : "stub");
+    return add_described(describer, start, end);
+}
+
+static struct error *add_block(struct describer *describer, uint64_t start, uint64_t end)
+{
+    struct code_block block;
+    struct stub stub = {0};
+    TRY(code_block_at(describer->runtime, &describer->area->section, start, &block));
+    if (block.kind == BLOCK_METHOD)
+        return add_body(describer, &block);
+    TRY(error_unless_fatal(stub_find(describer->runtime, &block, start, &stub)));
+    return end > start ? add_stubs(describer, start, end, stub.kind) : NULL;
+}
+
+static struct error *add_heap(struct describer *describer)
+{
+    READER(in, describer->runtime);
+    struct nibble_map map = nibble_map_of(&in, describer->area->section.heap_node);
+    map.end = MIN(map.end, describer->area->end);
+    for (uint64_t start = nibble_map_next(&in, &map, MAX(map.start, describer->area->start)), next; start;
+         start = next) {
+        next = nibble_map_next(&in, &map, start + 1);
+        TRY(tolerate(describer, add_block(describer, start, next ? next - pointer_size(&in) : map.end)));
+    }
+    return reader_finish(&in);
+}
+
+static struct error *add_entry(struct describer *describer, uint64_t entry)
+{
+    struct code_block body = {.kind = BLOCK_GAP, .section = describer->area->section};
+    TRY(ready_to_run_find(describer->runtime, entry, &body));
+    return body.kind == BLOCK_METHOD ? add_body(describer, &body) : NULL;
+}
+
+// Only prepared methods can have run.
+static struct error *add_image(struct describer *describer)
+{
+    const struct range_section *section = &describer->area->section;
+    CLEANUP(vector_deinit) address_list entries = {0};
+    struct pe_range thunks;
+    TRY(ready_to_run_entries(describer->runtime, section, &entries));
+    vector_foreach (entry, &entries)
+        TRY(tolerate(describer, add_entry(describer, *entry)));
+    if (!entries.count)
+        return NULL;
+    TRY(ready_to_run_thunks(describer->runtime, section, &thunks));
+    uint64_t start = section->start + thunks.rva;
+    return thunks.size ? add_stubs(describer, start, start + thunks.size, STUB_CALL_THUNK) : NULL;
+}
+
+// Much of a range of stubs is only reserved, and a dump leaves out more.
+static struct error *add_stub_range(struct describer *describer)
+{
+    const struct code_area *area = describer->area;
+    struct target *target = describer->runtime->target;
+    if (!target_about(target)->core_path && !stubs_may_push(area->stubs))
+        return add_stubs(describer, area->start, area->end, area->stubs);
+    uint64_t limit = MIN(area->end, area->start + MAX_AREA_SIZE);
+    for (uint64_t start = area->start, end = start; start < limit;
+         start = end += PAGE_SIZE - end % PAGE_SIZE) {
+        uint8_t byte;
+        struct error *absent = NULL;
+        while (end < limit && !(absent = target_read(target, end, &byte, sizeof byte)))
+            end = MIN(limit, end + PAGE_SIZE - end % PAGE_SIZE);
+        TRY(error_unless_fatal(absent));
+        if (end > start)
+            TRY(add_stubs(describer, start, end, area->stubs));
+    }
+    return NULL;
+}
+
+// A dump's sections carry their bytes: the debuggers would take absent code for zeros, or from any file
+// of the right name. So a section is split until all of it can be had.
+static struct error *add_sections(struct describer *describer, const struct extent *extents, size_t count)
+{
+    struct code_section section = {extents->start, extents[count - 1].end - extents->start};
+    if (target_about(describer->runtime->target)->core_path) {
+        struct span bytes;
+        struct error *absent = fallback_view(describer->runtime->files, section.start, section.size, &bytes);
+        if (absent) {
+            TRY(error_unless_fatal(absent));
+            if (count > 1)
+                TRY(add_sections(describer, extents, count / 2));
+            return count > 1 ? add_sections(describer, extents + count / 2, count - count / 2) : NULL;
+        }
+        section.bytes = bytes.data;
+    }
+    return vector_push(&describer->file->sections, section);
+}
+
+static struct error *finish(struct describer *describer)
+{
+    // Cold parts come out of order. The end of one function's lines must sort before the next one's first.
+    vector_foreach (line, &describer->lines)
+        line->offset = 2 * line->offset + (line->file != NULL);
+    vector_sort(&describer->lines);
+    vector_foreach (line, &describer->lines)
+        TRY(line_table_add(&describer->file->lines, line->offset / 2, line->file, line->line));
+    TRY(line_table_end_unit(&describer->file->lines));
+    vector_sort(&describer->described);
+    return describer->described.count
+               ? add_sections(describer, describer->described.items, describer->described.count)
+               : NULL;
+}
+
+struct error *area_symbols_add(struct runtime *runtime, const struct code_area *area,
+                               const frame_quirk_list *quirks, struct symbol_file *file,
+                               struct omissions *omissions)
+{
+    CLEANUP(describer_deinit) struct describer describer = {runtime, area, quirks, file, omissions};
+    enum section_kind kind = area->section.kind;
+    TRY(tolerate(&describer, kind == SECTION_CODE_HEAP      ? add_heap(&describer)
+                             : kind == SECTION_READY_TO_RUN ? add_image(&describer)
+                                                            : add_stub_range(&describer)));
+    return finish(&describer);
+}
+
+struct error *trampoline_symbols_add(struct runtime *runtime, bool as_linked, struct symbol_file *file)
+{
+    CLEANUP(elf_module_deinit) struct elf_module module = {0};
+    TRY(elf_module_open(runtime->target, runtime->image.base, &module));
+    file->build_id = &runtime->image.build_id;
+    vector_foreach (segment, &module.headers.segments) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        struct span code;
+        CLEANUP(vector_deinit) unwind_row_list found = {0};
+        TRY(fallback_view(runtime->files, module.bias + segment->p_vaddr,
+                          MIN(segment->p_filesz, MAX_AREA_SIZE), &code));
+        TRY(unwind_rows_of_trampolines(code, &found));
+        // Just the end of the call and its return address, which is where the debuggers look.
+        vector_foreach (row, &found) {
+            uint64_t address = (as_linked ? 0 : module.bias) + segment->p_vaddr + row->offset;
+            unwind_row_list rows = {&(struct unwind_row){0, row->rule}, 1};
+            frame_table_add(&file->frames, address - 1, 2, &rows, NULL);
+        }
+    }
+    return NULL;
+}

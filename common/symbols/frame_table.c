@@ -1,0 +1,156 @@
+#include "symbols/frame_table.h"
+
+#include "base/cleanup.h"
+#include "symbols/dwarf_bytes.h"
+
+#include <dwarf.h>
+
+enum { CIE_VERSION = 1, CIE_SIZE = 48, MAX_SHORT_ADVANCE = 0x3f };
+
+static void end_entry(struct text *table, size_t start, size_t alignment)
+{
+    while (table->length % alignment && !table->failed)
+        put_byte(table, DW_CFA_nop);
+    end_length(table, start);
+}
+
+static void put_cie(struct text *table, const char *augmentation)
+{
+    size_t start = begin_length(table);
+    put_uint(table, UINT32_MAX, sizeof(uint32_t));
+    put_byte(table, CIE_VERSION);
+    put_name(table, augmentation);
+    put_uleb(table, 1);
+    put_sleb(table, -1); // slots count downwards, in bytes
+    put_byte(table, register_dwarf_number(X64_RIP));
+    if (*augmentation)
+        put_uleb(table, 0);
+    put_byte(table, DW_CFA_offset | register_dwarf_number(X64_RIP));
+    put_uleb(table, X64_WORD);
+    end_entry(table, start, CIE_SIZE);
+}
+
+// Adds (top == seen) * (real - seen) to the top of the stack, for each quirk.
+static void put_corrections(struct text *expression, const frame_quirk_list *quirks, bool of_hijacks)
+{
+    vector_foreach (quirk, quirks) {
+        if (quirk->is_hijack != of_hijacks)
+            continue;
+        put_byte(expression, DW_OP_dup);
+        put_byte(expression, DW_OP_const8u);
+        put_uint(expression, quirk->is.seen, X64_WORD);
+        put_byte(expression, DW_OP_eq);
+        put_byte(expression, DW_OP_const8u);
+        put_uint(expression, quirk->is.real - quirk->is.seen, X64_WORD);
+        put_byte(expression, DW_OP_mul);
+        put_byte(expression, DW_OP_plus);
+    }
+}
+
+static void put_expression(struct text *table, const struct text *expression)
+{
+    put_uleb(table, expression->length);
+    text_append_bytes(table, expression->data, expression->length);
+    table->failed |= expression->failed;
+}
+
+static void put_cfa(struct text *table, const struct frame_rule *rule, bool as_expression,
+                    const frame_quirk_list *quirks)
+{
+    if (!as_expression) {
+        put_byte(table, DW_CFA_def_cfa);
+        put_uleb(table, register_dwarf_number(rule->base));
+        put_uleb(table, rule->cfa_offset);
+        return;
+    }
+    put_byte(table, DW_CFA_def_cfa_expression);
+    CLEANUP(text_deinit) struct text expression = {0};
+    put_byte(&expression, DW_OP_breg0 + register_dwarf_number(rule->base));
+    put_sleb(&expression, 0);
+    if (rule->base == X64_RSP)
+        put_corrections(&expression, quirks, false);
+    put_byte(&expression, DW_OP_plus_uconst);
+    put_uleb(&expression, rule->cfa_offset);
+    if (!expression.failed)
+        put_expression(table, &expression);
+    table->failed |= expression.failed;
+}
+
+static void put_hijacked_return(struct text *table, const frame_quirk_list *quirks)
+{
+    CLEANUP(text_deinit) struct text expression = {0};
+    put_byte(&expression, DW_OP_lit0 + X64_WORD);
+    put_byte(&expression, DW_OP_minus);
+    put_corrections(&expression, quirks, true);
+    put_byte(table, DW_CFA_expression);
+    put_uleb(table, register_dwarf_number(X64_RIP));
+    if (!expression.failed)
+        put_expression(table, &expression);
+    table->failed |= expression.failed;
+}
+
+static void put_saved(struct text *table, const struct frame_rule *rule, const struct frame_rule *before)
+{
+    for (unsigned which = 0; (rule->saved | before->saved) >> which; which++) {
+        bool is_saved = rule->saved >> which & 1;
+        if (is_saved == (before->saved >> which & 1))
+            continue;
+        if (is_saved) {
+            put_byte(table, DW_CFA_offset | register_dwarf_number(which));
+            put_uleb(table, rule->slots[which]);
+        } else {
+            put_byte(table, DW_CFA_same_value);
+            put_uleb(table, register_dwarf_number(which));
+        }
+    }
+    if (rule->return_slot != before->return_slot) {
+        put_byte(table, DW_CFA_offset | register_dwarf_number(X64_RIP));
+        put_uleb(table, rule->return_slot);
+    }
+}
+
+static void put_advance(struct text *table, uint64_t distance)
+{
+    if (distance > MAX_SHORT_ADVANCE) {
+        put_byte(table, DW_CFA_advance_loc4);
+        put_uint(table, distance, sizeof(uint32_t));
+    } else if (distance) {
+        put_byte(table, DW_CFA_advance_loc | (unsigned)distance);
+    }
+}
+
+void frame_table_add(struct text *table, uint64_t start, uint64_t size, const unwind_row_list *rows,
+                     const frame_quirk_list *quirks)
+{
+    if (!table->length) {
+        put_cie(table, "");
+        put_cie(table, "zS");
+    }
+    CLEANUP(vector_deinit) frame_quirk_list own = {0};
+    for (size_t i = 0; quirks && i < quirks->count; i++) {
+        struct error *error =
+            quirks->items[i].is.code - start < size ? vector_push(&own, quirks->items[i]) : NULL;
+        table->failed |= error != NULL;
+        error_destroy(error);
+    }
+    bool is_signal = rows->items->rule.is_signal;
+    size_t entry = begin_length(table);
+    put_uint(table, is_signal ? CIE_SIZE : 0, sizeof(uint32_t));
+    put_uint(table, start, X64_WORD);
+    put_uint(table, size, X64_WORD);
+    if (is_signal)
+        put_uleb(table, 0);
+    if (own.count)
+        put_hijacked_return(table, &own);
+    const struct unwind_row *before = &(struct unwind_row){0, frameless_rule};
+    vector_foreach (row, rows) {
+        if (row->offset >= size)
+            break;
+        put_advance(table, row->offset - before->offset);
+        // lldb amends a table that begins in the usual way with guesses of its own about epilogues.
+        put_cfa(table, &row->rule, row == rows->items || own.count, &own);
+        put_saved(table, &row->rule, &before->rule);
+        before = row;
+    }
+    end_entry(table, entry, X64_WORD);
+}

@@ -1,0 +1,16 @@
+// Writes DWARF call frame information: a .debug_frame section.
+#pragma once
+
+#include "analysis/stack_walk.h"
+#include "base/text.h"
+
+struct frame_quirk {
+    bool is_hijack; // as opposed to a moved stack
+    struct stack_quirk is;
+};
+
+typedef VECTOR(struct frame_quirk) frame_quirk_list;
+
+// Rows are by offset from `start`, and begin at zero. `quirks` may be NULL; those of other code are ignored.
+void frame_table_add(struct text *table, uint64_t start, uint64_t size, const unwind_row_list *rows,
+                     const frame_quirk_list *quirks);
