@@ -33,6 +33,7 @@ class Adapter(SymbolFiles):
         self._changes = 0
         self._lives = 0
         self._is_in_condition = False
+        self.is_leaving = False  # gdb announces the end of a process while it still has its id
         self._signal = _NO_SIGNAL
         self._threads: dict[int, gdb.InferiorThread] = {}
         for event in (gdb.events.cont, gdb.events.memory_changed, gdb.events.inferior_call):
@@ -69,7 +70,7 @@ class Adapter(SymbolFiles):
 
     def identify(self) -> str:
         inferior = gdb.selected_inferior()
-        if not inferior.pid or not inferior.connection:
+        if not inferior.pid or not inferior.connection or self.is_leaving:
             raise AdapterError("no_target", "there is no process or core dump. Use run, attach or core-file first")
         return f"{inferior.num} {inferior.connection_num} {inferior.pid} {self._lives}"
 

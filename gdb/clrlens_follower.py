@@ -82,7 +82,7 @@ class Follower:
         for name in _HOOKED_INFO:
             _add_hook(f"info hook-{name}")
         gdb.events.stop.connect(self._update)
-        gdb.events.exited.connect(self._update)
+        gdb.events.exited.connect(self._note_exit)
         gdb.events.before_prompt.connect(self._update)
         gdb.events.new_objfile.connect(lambda event: self._note_library(event.new_objfile))
         for objfile in gdb.objfiles():
@@ -99,6 +99,13 @@ class Follower:
         self._libraries += 1
         if os.path.basename(objfile.filename or "") == "libcoreclr.so":
             self._meet_runtime()
+
+    def _note_exit(self, event: gdb.ExitedEvent) -> None:
+        self._adapter.is_leaving = event.inferior == gdb.selected_inferior()
+        try:
+            self._update()
+        finally:
+            self._adapter.is_leaving = False
 
     def _update(self, _event: object = None) -> None:
         state = (self._adapter.state(), self._libraries)

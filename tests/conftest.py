@@ -3,11 +3,19 @@ import shutil
 import pytest
 from harness import front_ends, paths
 from harness.debuggee import Debuggee
+from harness.scenes import Scenes
 
 
 def pytest_addoption(parser):
     parser.addoption("--debuggers", help="the folder with gdb and lldb (default: PATH)")
     parser.addoption("--cli", default=paths.INSTALLED_CLI, help="the clrlens program to test")
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(scope="session")
@@ -91,3 +99,35 @@ def own_zoo(folder):
     """A Zoo that the test may change."""
     with Debuggee(paths.NET10, folder) as zoo:
         yield zoo
+
+
+@pytest.fixture(scope="session")
+def all_scenes(tmp_path_factory):
+    """Gives a runtime's shared Stacks, with its threads parked. Tests must not change it."""
+    started = {}
+
+    def get(version):
+        if version not in started:
+            started[version] = Scenes(version, tmp_path_factory.mktemp("scenes"))
+        return started[version]
+
+    yield get
+    for scenes in started.values():
+        scenes.close()
+        shutil.rmtree(scenes.folder)
+
+
+@pytest.fixture(params=paths.MAJORS)
+def major(request):
+    """The newest runtime of each major version."""
+    return request.param
+
+
+@pytest.fixture
+def scenes(all_scenes, major):
+    return all_scenes(major)
+
+
+@pytest.fixture
+def scenes10(all_scenes):
+    return all_scenes(paths.NET10)

@@ -22,7 +22,8 @@ struct describer {
     struct symbol_file *file;
     struct omissions *omissions;
     VECTOR(struct extent) described;
-    VECTOR(struct source_place) lines; // by address
+    VECTOR(struct lined_function) lined;
+    struct arena arena; // of those
     // Kept from one method to the next, for their memory.
     code_function_list functions;
     unwind_row_list rows;
@@ -34,7 +35,8 @@ struct describer {
 static void describer_deinit(struct describer *describer)
 {
     vector_deinit(&describer->described);
-    vector_deinit(&describer->lines);
+    vector_deinit(&describer->lined);
+    arena_deinit(&describer->arena);
     vector_deinit(&describer->functions);
     vector_deinit(&describer->rows);
     vector_deinit(&describer->map);
@@ -77,17 +79,21 @@ static struct error *add_lines(struct describer *describer, const struct code_bl
                                const struct code_function *function)
 {
     const source_map *map = &describer->map;
-    if (!map->count)
-        return NULL;
     uint64_t first = code_block_offset(body, function->start);
-    const struct source_place *place = vector_floor(map, first);
-    for (place = place ? place : map->items; place < map->items + map->count; place++) {
-        uint64_t address = function->start + (MAX(place->offset, first) - first);
-        if (address >= function->end)
-            break;
-        TRY(vector_push(&describer->lines, (struct source_place){address, place->file, place->line}));
-    }
-    return vector_push(&describer->lines, (struct source_place){function->end});
+    const struct source_place *from = vector_floor(map, first);
+    const struct source_place *last = vector_floor(map, first + (function->end - function->start) - 1);
+    if (!last)
+        return NULL;
+    from = from ? from : map->items;
+    size_t count = (size_t)(last - from) + 1;
+    struct source_place *places = arena_copy(&describer->arena, from, count * sizeof *from);
+    const char *name = arena_string(&describer->arena, text_string(&describer->name));
+    if (!places || !name)
+        return error_no_memory();
+    for (size_t i = 0; i < count; i++)
+        places[i].offset = function->start + (MAX(places[i].offset, first) - first);
+    return vector_push(&describer->lined,
+                       (struct lined_function){function->start, function->end, name, places, count});
 }
 
 static struct error *add_function(struct describer *describer, const struct code_block *body,
@@ -104,8 +110,10 @@ static struct error *add_function(struct describer *describer, const struct code
     if (function->start != body->start)
         text_append(&describer->name, prolog.is_chained ? "$cold" : "$funclet");
     struct error *error = add_described(describer, function->start, function->end);
+    if (!error && describer->map.count)
+        error = add_lines(describer, body, function);
     describer->name.length = name_length;
-    return error ? error : add_lines(describer, body, function);
+    return error;
 }
 
 static struct error *add_body(struct describer *describer, const struct code_block *body)
@@ -229,12 +237,10 @@ static struct error *add_sections(struct describer *describer, const struct exte
 
 static struct error *finish(struct describer *describer)
 {
-    // Cold parts come out of order. The end of one function's lines must sort before the next one's first.
-    vector_foreach (line, &describer->lines)
-        line->offset = 2 * line->offset + (line->file != NULL);
-    vector_sort(&describer->lines);
-    vector_foreach (line, &describer->lines)
-        TRY(line_table_add(&describer->file->lines, line->offset / 2, line->file, line->line));
+    // Cold parts come out of order.
+    vector_sort(&describer->lined);
+    vector_foreach (function, &describer->lined)
+        TRY(line_table_add(&describer->file->lines, function));
     TRY(line_table_end_unit(&describer->file->lines));
     vector_sort(&describer->described);
     return describer->described.count

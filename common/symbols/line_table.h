@@ -1,9 +1,8 @@
 // Writes DWARF line tables, and the compilation units that the debuggers find them by.
 #pragma once
 
-#include "base/map.h"
+#include "analysis/source_lines.h"
 #include "base/text.h"
-#include "base/vector.h"
 
 // Zero-initialise it.
 struct line_table {
@@ -11,22 +10,27 @@ struct line_table {
     struct text units;
     struct text lines;
 
-    // The unit and the sequence that are being written:
+    // The unit that is being written:
+    struct text functions;
     struct text program;
     VECTOR(const char *) files;
-    struct map file_numbers;
     uint64_t unit_start;
-    uint64_t address;
-    uint32_t line; // zero between sequences
-    size_t file;
+    uint64_t unit_end;
 };
 
-// The code from `address` on has this line, or with a NULL file none. Addresses must not fall within a unit.
-// `file` must last until the unit ends.
-MUST_CHECK struct error *line_table_add(struct line_table *table, uint64_t address, const char *file,
-                                        uint32_t line);
+struct lined_function {
+    uint64_t start;
+    uint64_t end;
+    const char *name;
+    const struct source_place
+        *places; // by address, not by offset. Their files must last until the unit ends.
+    size_t place_count;
+};
 
-// Call it where no line is open. Units must not overlap.
+// Functions must come in the order of their addresses within a unit.
+MUST_CHECK struct error *line_table_add(struct line_table *table, const struct lined_function *function);
+
+// Units must not overlap.
 MUST_CHECK struct error *line_table_end_unit(struct line_table *table);
 
 void line_table_deinit(struct line_table *table);

@@ -4,6 +4,7 @@
 #include "symbols/dwarf_bytes.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 enum { MAX_CODE_SECTIONS = SHN_LORESERVE - 16 };
@@ -56,7 +57,7 @@ static size_t add_text(struct elf_writer *writer, const char *name, unsigned typ
                         : 0;
 }
 
-static void add_code(struct elf_writer *writer, const struct code_section *code)
+static void add_code(struct elf_writer *writer, const struct code_section *code, size_t index)
 {
     // lldb would read a section that cannot be written from the file, not from the process.
     Elf64_Shdr header = {
@@ -64,7 +65,10 @@ static void add_code(struct elf_writer *writer, const struct code_section *code)
         .sh_flags = SHF_ALLOC | SHF_EXECINSTR | (code->bytes ? 0 : SHF_WRITE),
         .sh_addr = code->start,
     };
-    add_section(writer, ".text", header, code->bytes, code->size);
+    // lldb 14 finds a symbol's section by its name.
+    char name[32];
+    snprintf(name, sizeof name, ".text.%zu", index);
+    add_section(writer, name, header, code->bytes, code->size);
 }
 
 typedef VECTOR(Elf64_Sym) symbol_list;
@@ -106,7 +110,7 @@ static struct error *write_elf(struct symbol_file *file, int descriptor)
     header->e_machine = EM_X86_64;
     put_byte(&writer.section_names, 0);
     vector_foreach (code, &file->sections)
-        add_code(&writer, code);
+        add_code(&writer, code, (size_t)(code - file->sections.items));
     CLEANUP(vector_deinit) symbol_list symbols = {0};
     TRY(place_symbols(file, &symbols));
     Elf64_Shdr table = {.sh_type = SHT_SYMTAB,

@@ -14,6 +14,9 @@ class CoreEditor:
             table, _, _, _, entry_size, count = struct.unpack_from("<QQIHHH", file.read(64), 32)
             file.seek(table)
             headers = [struct.unpack_from("<IIQQQQ", file.read(entry_size)) for _ in range(count)]
+        self.header_offsets = {
+            header[3]: table + i * entry_size for i, header in enumerate(headers) if header[0] == PT_LOAD
+        }
         self.segments = [(start, size, offset) for kind, _, offset, start, _, size in headers if kind == PT_LOAD]
 
     def offset_of(self, address):
@@ -28,6 +31,13 @@ class CoreEditor:
         with open(self.path, "r+b") as file:
             file.seek(self.offset_of(address))
             file.write(data)
+
+    def drop_from(self, address):
+        """Take the rest of the address's segment out of the dump."""
+        start = next(start for start, size, _ in self.segments if 0 <= address - start < size)
+        with open(self.path, "r+b") as file:
+            file.seek(self.header_offsets[start] + 32)
+            file.write(struct.pack("<Q", address - start))
 
     def pointer(self, address):
         return struct.unpack("<Q", self.read(address, 8))[0]

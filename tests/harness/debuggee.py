@@ -17,6 +17,7 @@ def debuggee_environment(version, folder):
         "DOTNET_PerfMapJitDumpPath": str(folder),
         # Log each stub. 10.0.0 abandons its jitdump when it logs a whole block of them.
         "DOTNET_PerfMapStubGranularity": "2",
+        "STACKS_RELAYS": str(paths.DEBUGGEES),
         "ZOO_DEBUG_PLUGIN": str(paths.existing(paths.DEBUGGEES / "debug/Plugin.dll")),
     }
     if version in paths.RUNTIMES:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import paths
 
-TIMEOUT = 120
+TIMEOUT = 300
 
 
 @dataclass
@@ -105,19 +105,20 @@ class Debugger(FrontEnd):
         launcher = [paths.INSTALLED_CLI, *search_arguments(search), self.name, *target_arguments(target)]
         return self.batch(launcher, lines, stdin)
 
-    def bare(self, lines, *arguments, **environment):
+    def bare(self, lines, *arguments, after=(), **environment):
         """The same in a debugger that was started by hand, and loads the extension with the printed line."""
-        return self.batch([self.program, *arguments], [self.init_line, *self.preamble, *lines], "", **environment)
+        lines = [self.init_line, *self.preamble, *lines]
+        return self.batch([self.program, *arguments], lines, "", after, **environment)
 
 
 class Gdb(Debugger):
     name = "gdb"
-    preamble = ("handle SIG34 nostop noprint pass",)
+    preamble = ()
 
-    def batch(self, command, lines, stdin, **environment):
+    def batch(self, command, lines, stdin, after=(), **environment):
         options = [word for line in lines for word in ("-ex", line)]
         return run(
-            [*command, "-nx", "-batch", "-iex", "set debuginfod enabled off", *options],
+            [*command, "-nx", "-batch", "-iex", "set debuginfod enabled off", *options, *after],
             stdin,
             **(environment | self.environment),
         )
@@ -127,7 +128,7 @@ class Lldb(Debugger):
     name = "lldb"
     preamble = ("settings set target.parallel-module-load false",)
 
-    def batch(self, command, lines, stdin, **environment):
+    def batch(self, command, lines, stdin, after=(), **environment):
         # A sourced file can go on after an error or a stop, which -o cannot.
         with tempfile.NamedTemporaryFile("w", suffix=".lldb") as script:
             script.write("".join(f"{line}\n" for line in lines))
@@ -140,4 +141,4 @@ class Lldb(Debugger):
                 "settings set auto-confirm true",
             ]
             options += ["-o", f"command source -e false -c false {script.name}", "-o", "quit"]
-            return run([*command, *options], stdin, **(environment | self.environment))
+            return run([*command, *options, *after], stdin, **(environment | self.environment))

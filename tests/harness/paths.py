@@ -9,11 +9,14 @@ INSTALLED_CLI = ROOT / "build/installed/bin/clrlens"
 DEBUGGEES = ROOT / "build/debuggees"
 ZOO = DEBUGGEES / "zoo/Zoo.dll"
 RUNTIME_ASYNC = DEBUGGEES / "runtime-async/RuntimeAsync.dll"
+STACKS = DEBUGGEES / "stacks/Stacks.dll"
+SERVICE = DEBUGGEES / "service/Service.dll"
 IDLE = DEBUGGEES / "idle/Idle.dll"
 
 RUNTIMES = ["10.0.0", "10.0.15", "11.0.0"]
 NET10 = "10.0.15"
 NET11 = "11.0.0"
+MAJORS = [NET10, NET11]
 OLD_RUNTIMES = ["8.0.34", "9.0.23"]
 
 

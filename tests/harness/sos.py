@@ -24,3 +24,17 @@ def analyze(core, commands):
 def labelled(text):
     """The `Label: value` lines of a command's text; the first of each label."""
     return dict(reversed(re.findall(r"^([A-Za-z][\w ]*): +(.*)$", text, re.MULTILINE)))
+
+
+def stacks(core):
+    """The managed frames of each thread, by OS id: (sp, ip, name), and (file, line) or None."""
+    text = re.sub(r"SOS Warning: .*\n", "", analyze(core, ["clrstack -all"])[0])
+    threads = {}
+    for os_id, body in re.findall(r"OS Thread Id: (0x\w+).*\n((?:(?!OS Thread Id).*\n)*)", text):
+        assert "Stack Walk failed" not in body, body
+        frames = re.findall(r"^([0-9A-F]{16}) ([0-9A-F]{16}) ([^[\n].*?)(?: \[(/.*) @ (\d+)\])?$", body, re.MULTILINE)
+        threads[int(os_id, 16)] = [
+            ((int(sp, 16), int(ip, 16), name), (file, int(line)) if file else None)
+            for sp, ip, name, file, line in frames
+        ]
+    return threads

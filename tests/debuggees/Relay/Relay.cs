@@ -7,6 +7,7 @@ public static class Relay
 {
     public static int Cleanups;
 
+    // With hot/cold splitting, the catch moves to the cold part.
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static void Pass(Action action)
     {
@@ -19,9 +20,13 @@ public static class Relay
             action();
             Cleanups++;
         }
+        finally
+        {
+            Console.Out.Flush();
+            Cleanups++;
+        }
     }
 
-    // With hot/cold splitting, the block that throws moves to the cold part.
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int Inner(int seed)
     {

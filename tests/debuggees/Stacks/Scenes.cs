@@ -29,7 +29,7 @@ public static unsafe class Scenes
         Start("stackalloc", () => WithStackalloc(100 + Sink % 2));
         Start("framework", () => new List<int> { 1 }.ForEach(_ => Park()));
         Start("generic", () => new Box<string>().Open(5L, "text"));
-        Start("dynamic", Emit(typeof(Parking).GetMethod("Park")!).Invoke);
+        Start("dynamic", () => Emit(typeof(Parking).GetMethod("Park")!)());
         Start("callback", ThroughNativeCode);
         Start("constructor", () => Sink += Slow.Value);
         Start("reflection", () => typeof(Scenes).GetMethod("Plain")!.Invoke(null, null));

@@ -100,9 +100,10 @@ public static unsafe class Workouts
     {
         IShape[] shapes = [new Square(), new Triangle(), new Dot()];
         var emitted = Scenes.Emit(typeof(Workouts).GetMethod("Nothing")!);
-        Exercise(shapes, emitted, 100_000);
+        for (int i = 0; i < 300; i++)
+            Exercise(shapes, emitted, i == 0 ? 100_000 : 1);
         getpgrp();
-        for (int i = 0; i < 3; i++)
+        for (int i = 0; i < 2; i++)
             Exercise(shapes, emitted, 12);
         getpgrp();
     }
