@@ -19,8 +19,8 @@ static const struct stub_shape {
     {{0x6a, ANY, 0xff, 0x35, ANY4, 0xff, 0x25, END}, {{2, 1}, {8, 2}, {9, 0}}},
     // An interface lookup: mov rax, token; push rax; mov rax, worker; jmp rax
     {{0x90, 0x48, 0xb8, ANY8, 0x50, 0x48, 0xb8, ANY8, 0xff, 0xe0, END}, {{12, 1}, {23, 0}}},
-    // An interface resolver's search: push rdx; mov r10, cache
-    {{0x52, 0x49, 0xba, ANY8, 0x48, 0x8b, 0x07, 0x48, 0x8b, 0xd0, END}, {{1, 1}}},
+    // An interface resolver's search: push rdx; mov r10, cache; mov rdx, rax
+    {{0x52, 0x49, 0xba, ANY8, 0x48, 0x8b, 0xd0, END}, {{1, 1}}},
     // Its hit: mov rax, [rax+N]; pop rdx; jmp rax
     {{0x48, 0x8b, 0x40, ANY, 0x5a, 0xff, 0xe0, END}, {{0, 1}, {5, 0}}},
     // Its slow way in, and its miss: push rdx; mov r10, token; push rax; mov rax, worker; jmp rax

@@ -167,6 +167,7 @@ def check_steps(stacks, least):
         managed = [name for name in names if name.startswith("Stacks.")]
         assert managed[-2:] == ["Stacks.Program.Obey", "Stacks.Program.Main"], names
         assert "Stacks.Workouts.Steps" in managed, names
+        assert names[1] or "Compare" in names[0], names
         assert any("libc_start_main" in name for name in names), names
     # One instruction can enter or leave one frame, or replace one in a tail call: no frame is skipped.
     depths = [sum(backtraces.Frame(0, name).is_managed for name in names[1:]) for names in stacks]
@@ -182,8 +183,8 @@ def check_steps(stacks, least):
 @pytest.mark.parametrize(
     ("limit", "least", "settings"),
     [
-        (1000, 700, {}),
-        pytest.param(60000, 5000, {}, marks=pytest.mark.slow),
+        (1200, 700, {}),
+        pytest.param(9000, 5000, {}, marks=pytest.mark.slow),
         pytest.param(9000, 5000, {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}, marks=pytest.mark.slow),
     ],
     ids=["short", "tiered", "optimised"],

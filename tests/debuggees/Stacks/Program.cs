@@ -31,7 +31,7 @@ public static class Program
                     Parking.Start($"idle {i}", Scenes.Plain);
                 break;
             case "bulk":
-                Workouts.CompileMany(int.Parse(command[1]));
+                Bulk.Compile(int.Parse(command[1]));
                 break;
             case "steps":
                 Workouts.Steps();

@@ -227,21 +227,4 @@ public static unsafe class Workouts
     }
 
     public static void Mark() => getpgrp();
-
-    public static void CompileMany(int count)
-    {
-        var module = AssemblyBuilder.DefineDynamicAssembly(new("Bulk"), AssemblyBuilderAccess.Run).DefineDynamicModule("Bulk");
-        for (int first = 0; first < count; first += 500)
-        {
-            var type = module.DefineType($"Bulk.Type{first}");
-            for (int i = first; i < Math.Min(count, first + 500); i++)
-            {
-                var il = type.DefineMethod($"Method{i}", System.Reflection.MethodAttributes.Public | System.Reflection.MethodAttributes.Static).GetILGenerator();
-                il.Emit(OpCodes.Call, typeof(Workouts).GetMethod("Nothing")!);
-                il.Emit(OpCodes.Ret);
-            }
-            foreach (var method in type.CreateType().GetMethods().Where(each => each.IsStatic))
-                RuntimeHelpers.PrepareMethod(method.MethodHandle);
-        }
-    }
 }
