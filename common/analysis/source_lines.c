@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "contracts/code_versions.h"
+#include "contracts/loader.h"
 #include "contracts/method_debug_info.h"
 #include "contracts/method_il.h"
 #include "contracts/module_pdb.h"
@@ -14,7 +15,11 @@ struct error *body_has_original_il(struct runtime *runtime, const struct code_bl
     *is_original = !error && (!body->header || (il.source == IL_FROM_IMAGE && !il.may_be_stale));
     if (error && error->code != ERROR_NOT_FOUND && error->code != ERROR_UNSUPPORTED)
         return TAKE(error);
-    if (!*is_original || !body->header)
+    uint64_t versioning = 0;
+    if (*is_original && body->header)
+        TRY(module_look_up(runtime, method->table.module, Module_MethodDefToILCodeVersioningStateMap,
+                           method->token, &versioning));
+    if (!versioning)
         return NULL;
     // A profiler may have taken its change back since.
     const code_version_list *versions;

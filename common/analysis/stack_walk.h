@@ -15,8 +15,7 @@ struct stack_frame {
 };
 
 enum walk_options {
-    // Every frame that is on the stack. Without this, the managed frames that the runtime itself reports:
-    // it leaves out its own dispatch of an exception while a catch or finally runs.
+    // Every frame that is on the stack. Without this, managed frames and transitions alone.
     WALK_NATIVE = 0x1,
     WALK_REGISTERS = 0x2,
 };
