@@ -3,6 +3,7 @@
 #include "commands/command.h"
 #include "contracts/feature_checks.h"
 #include "contracts/gc_mode.h"
+#include "thread_numbers.h"
 
 #include <inttypes.h>
 
@@ -58,20 +59,21 @@ const struct command eeversion_command = {
     .run = run_eeversion,
 };
 
-static struct error *put_target(struct target *target, struct writer *out)
+static struct error *put_target(struct session *session, struct writer *out)
 {
+    struct target *target = session->target;
     const struct target_info *info = target_about(target);
-    CLEANUP(vector_deinit) thread_list threads = {0};
-    TRY(target_threads(target, &threads));
+    CLEANUP(thread_numbers_deinit) struct thread_numbers threads = {0};
+    TRY(session_thread_numbers(session, &threads));
     out_begin_object(out, "target");
     out_string(out, "kind", "Target", info->core_path ? "core" : "process");
     out_string(out, "path", "File", info->core_path);
     out_number(out, "pid", "Process Id", info->pid);
-    out_number(out, "threads", "Threads", threads.count);
-    if (threads.count) {
+    out_number(out, "threads", "Threads", threads.all.count);
+    if (threads.all.count) {
         uint64_t pc = 0;
-        TRY(out_tolerate(out, target_register(target, threads.items[0], "pc", &pc)));
-        out_number(out, "current_thread", "Current Thread", threads.items[0]);
+        TRY(out_tolerate(out, target_register(target, threads.current, "pc", &pc)));
+        out_number(out, "current_thread", "Current Thread", threads.current);
         out_address_or_null(out, "pc", "Current PC", pc);
     }
     out_end(out);
@@ -151,7 +153,7 @@ static struct error *run_clrinfo(struct invocation *call)
 {
     struct runtime *runtime;
     TRY(invocation_runtime(call, &runtime));
-    TRY(put_target(runtime->target, call->out));
+    TRY(put_target(call->session, call->out));
     put_runtime(runtime, call->out);
     out_blank_line(call->out);
     TRY(put_contracts(runtime->descriptor, call->out));
@@ -192,7 +194,7 @@ const struct command setclrpath_command = {
     .spelling = "SetClrPath",
     .operands = "[DIR...]",
     .max_operands = ANY_NUMBER,
-    .summary = "Add folders in which to look for the files that a dump needs",
+    .summary = "Add folders in which to look for PDBs and the files that a dump needs",
     .description = "A dump often leaves out parts of libcoreclr.so and of assemblies. They are read\n"
                    "from the path that the dump records, else from DIR/NAME or DIR/RECORDED-PATH,\n"
                    "and only from the very same build. This is the CLI's --search.",
