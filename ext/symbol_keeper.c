@@ -98,7 +98,8 @@ static struct error *load_file(struct update *update, enum area_state state)
         keeper->loads++;
     }
     keeper->files.items[keeper->files.count++] = loaded;
-    loaded = (struct loaded_symbols){.descriptor = -1};
+    loaded.descriptor = -1;
+    loaded.areas.items = NULL;
     return NULL;
 }
 

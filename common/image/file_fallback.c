@@ -207,11 +207,12 @@ struct error *fallback_read(struct file_fallback *files, uint64_t address, void 
     struct error *absent = target_read(files->target, address, buffer, size);
     if (!absent)
         return NULL;
-    struct stand_in stand_in;
+    struct stand_in stand_in = {0};
     TRY(find_stand_in(files, address, size, absent, &stand_in));
     if (stand_in.elf)
         return elf_file_rebuild(stand_in.elf->file.contents, &stand_in.elf->elf, address, buffer, size);
-    memcpy(buffer, stand_in.stored.data, size);
+    if (stand_in.stored.size)
+        memcpy(buffer, stand_in.stored.data, size);
     return NULL;
 }
 
@@ -224,7 +225,7 @@ struct error *fallback_view(struct file_fallback *files, uint64_t address, size_
     uint8_t last;
     struct error *absent = size ? target_read(files->target, address + size - 1, &last, 1) : NULL;
     if (absent) {
-        struct stand_in stand_in;
+        struct stand_in stand_in = {0};
         TRY(find_stand_in(files, address, size, absent, &stand_in));
         view->data = stand_in.stored.data;
         if (view->data)

@@ -133,6 +133,8 @@ struct error *native_library_find(struct native_libraries *libraries, uint64_t a
         TRY(add_library(libraries, header, &library));
         TRY(map_put(&libraries->by_mapping, mapping->start, library));
     }
+    if (!library)
+        return NULL;
     vector_foreach (segment, &library->module.headers.segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
             address - library->module.bias - segment->p_vaddr < segment->p_memsz)

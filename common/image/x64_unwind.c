@@ -134,7 +134,7 @@ struct frame_rule prolog_rule_at(const struct prolog *prolog, uint32_t offset)
 
 // Every epilogue of a function is the same: free the locals, pop the saved registers, and leave.
 struct epilog {
-    uint8_t bytes[sizeof(uint32_t) + 3 + 2 * X64_RIP];
+    uint8_t bytes[sizeof(uint32_t) + 3 + 2 * (size_t)X64_RIP];
     size_t size;
     size_t release_size; // of the instruction that frees the locals, if any
     uint8_t pops[X64_RIP];

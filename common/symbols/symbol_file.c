@@ -147,13 +147,15 @@ struct error *symbol_file_write(struct symbol_file *file, int *descriptor)
         return error_new(ERROR_UNSUPPORTED,
                          "the dump holds the managed code in too many pieces for a symbol file");
     vector_sort(&file->sections);
-    CLEANUP(close_descriptor) int memory = memfd_create("clrlens", MFD_CLOEXEC);
+    int memory = memfd_create("clrlens", MFD_CLOEXEC);
     if (memory < 0)
         return error_new(ERROR_SYSTEM, "cannot make a symbol file: %s", strerror(errno));
-    TRY(write_elf(file, memory));
-    *descriptor = memory;
-    memory = -1;
-    return NULL;
+    struct error *error = write_elf(file, memory);
+    if (error)
+        close(memory);
+    else
+        *descriptor = memory;
+    return error;
 }
 
 void symbol_file_deinit(struct symbol_file *file)
