@@ -85,7 +85,7 @@ static struct error *load_file(struct update *update, enum area_state state)
         const struct code_area *area = &keeper->survey.areas.items[i];
         if (update->states[i] != state)
             continue;
-        TRY(area_symbols_add(update->runtime, area, &keeper->survey.quirks, &file, &update->omissions));
+        TRY(area_symbols_add(update->runtime, area, &keeper->survey, &file, &update->omissions));
         TRY(vector_push(&loaded.areas, *area));
     }
     if (!loaded.areas.count)

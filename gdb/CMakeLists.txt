@@ -12,7 +12,7 @@ target_compile_definitions(clrlens_python PRIVATE Py_LIMITED_API=0x03080000 PY_S
 target_include_directories(clrlens_python SYSTEM PRIVATE ${PYTHON_INCLUDE_DIRS})
 target_link_libraries(clrlens_python PRIVATE clrlens_ext)
 
-set(scripts clrlens-gdb.py clrlens_adapter.py clrlens_follower.py clrlens_gdb.py clrlens_symbol_files.py)
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
 foreach(script IN LISTS scripts)
   configure_file(${script} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${script} COPYONLY)
 endforeach()

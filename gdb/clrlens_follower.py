@@ -1,4 +1,4 @@
-"""Has the C core follow the process unasked: its code at each stop, and its signals."""
+"""Has the C core follow the process unasked."""
 
 from __future__ import annotations
 
@@ -7,27 +7,19 @@ from typing import Callable
 
 import _clrlens
 from clrlens_adapter import Adapter
+from clrlens_read_only_code import ReadOnlyCode
+from clrlens_signals import SignalFilter
 
 import gdb
 
 _UPDATE_COMMAND = "maintenance clrlens-update"
-# With a dump and -batch there is neither a stop nor a prompt, so the commands that need symbols get hooks.
-_HOOKED = (
-    "backtrace",
-    "frame",
-    "up",
-    "down",
-    "list",
-    "x",
-    "disassemble",
-    "thread",
-    "print",
-    "break",
-    "tbreak",
-    "hbreak",
+# With -batch a dump has neither a stop nor a prompt, and without its executable it loads no library either.
+_DUMP_HOOKS = (
+    *(f"hook-{name}" for name in ["backtrace", "frame", "up", "down", "list", "x", "disassemble", "thread"]),
+    *(f"info hook-{name}" for name in ["stack", "symbol", "line", "frame", "threads", "address"]),
 )
-_HOOKED_INFO = ("stack", "symbol", "line", "frame", "threads", "address", "functions")
-_CONDITION = "!$_clr_signal_is_routine()"
+# These take the catchpoint for signals along with the user's breakpoints.
+_PROCESS_HOOKS = ("hookpost-delete", "hookpost-disable")
 
 
 class _Update(gdb.Command):  # type: ignore[misc]
@@ -41,96 +33,91 @@ class _Update(gdb.Command):  # type: ignore[misc]
         self._update()
 
 
-class _SignalIsRoutine(gdb.Function):  # type: ignore[misc]
-    """Whether the .NET runtime turns the signal that has just arrived into an exception."""
-
-    def __init__(self, session: object, adapter: Adapter) -> None:
-        self._session = session
-        self._adapter = adapter
-        super().__init__("_clr_signal_is_routine")
-
-    def invoke(self) -> bool:
-        with self._adapter.in_condition():
-            return _clrlens.should_pass_signal(self._session)
+def _add_hooks(hooks: tuple[str, ...]) -> None:
+    """Leave the user's own alone."""
+    for hook in hooks:
+        try:
+            gdb.execute(f"show user {hook}", to_string=True)
+        except gdb.error:
+            gdb.execute(f"define {hook}\n{_UPDATE_COMMAND}\nend")
 
 
-def _add_hook(hook: str) -> None:
-    """Leave the user's own hook alone."""
-    try:
-        gdb.execute(f"show user {hook}", to_string=True)
-    except gdb.error:
-        gdb.execute(f"define {hook}\n{_UPDATE_COMMAND}\nend")
-
-
-def _is_live() -> bool:
+def _has_dump() -> bool:
     connection = gdb.selected_inferior().connection
-    return connection is not None and connection.type != "core"
+    return connection is not None and connection.type == "core"
 
 
 class Follower:
     def __init__(self, session: object, adapter: Adapter) -> None:
         self._session = session
         self._adapter = adapter
+        self._signals = SignalFilter(session, adapter)
+        self._read_only = ReadOnlyCode()
         self._libraries = 0
         self._updated_at: object = None
-        self._has_met_runtime = False
-        self._catchpoint = 0
-        _Update(self._update)
-        _SignalIsRoutine(session, adapter)
-        for name in _HOOKED:
-            _add_hook(f"hook-{name}")
-        for name in _HOOKED_INFO:
-            _add_hook(f"info hook-{name}")
+        self._has_live_runtime = False
+        self._has_dump_hooks = False
+        _Update(self._follow)
         gdb.events.stop.connect(self._update)
-        gdb.events.exited.connect(self._note_exit)
         gdb.events.before_prompt.connect(self._update)
+        gdb.events.exited.connect(self._note_exit)
+        gdb.events.new_thread.connect(self._note_thread)
         gdb.events.new_objfile.connect(lambda event: self._note_library(event.new_objfile))
+        self._note_thread()
         for objfile in gdb.objfiles():
             self._note_library(objfile)
 
     def note_command(self) -> None:
         """A command of ours may have changed a setting."""
         self._updated_at = None
-        self._apply_signal_setting()
+        self._signals.apply(self._has_live_runtime)
+
+    def _follow(self) -> None:
+        self._update()
+        self._signals.apply(self._has_live_runtime)
+
+    def _note_thread(self, _event: object = None) -> None:
+        if not self._has_dump_hooks and _has_dump():
+            self._has_dump_hooks = True
+            _add_hooks(_DUMP_HOOKS)
 
     def _note_library(self, objfile: gdb.Objfile) -> None:
         if self._adapter.is_loading:
             return
         self._libraries += 1
-        if os.path.basename(objfile.filename or "") == "libcoreclr.so":
+        if os.path.basename(objfile.filename or "") != "libcoreclr.so":
+            return
+        if _has_dump():
+            self._update()
+        else:
             self._meet_runtime()
 
     def _note_exit(self, event: gdb.ExitedEvent) -> None:
-        self._adapter.is_leaving = event.inferior == gdb.selected_inferior()
+        if event.inferior != gdb.selected_inferior():
+            return
+        self._has_live_runtime = False
+        self._adapter.is_leaving = True
         try:
-            self._update()
+            self._follow()
         finally:
             self._adapter.is_leaving = False
 
     def _update(self, _event: object = None) -> None:
         state = (self._adapter.state(), self._libraries)
-        if state != self._updated_at:
-            self._updated_at = state
-            if _clrlens.update_symbols(self._session, self._libraries, self._adapter.has_lost_files()):
-                self._meet_runtime()
+        if state == self._updated_at:
+            return
+        self._updated_at = state
+        if _clrlens.update_symbols(self._session, self._libraries, self._adapter.has_lost_files()):
+            self._meet_runtime()
+        if self._adapter.take_news():
+            mappings = self._adapter.mappings() if self._has_live_runtime and self._adapter.has_files() else []
+            self._read_only.mark(
+                {(start, end) for start, end, _, path, is_code in mappings if is_code and b"doublemapper" in path}
+            )
 
     def _meet_runtime(self) -> None:
-        if _is_live() and not self._has_met_runtime:
-            self._has_met_runtime = True
+        if not self._has_live_runtime and gdb.selected_inferior().connection and not _has_dump():
+            self._has_live_runtime = True
             gdb.execute("handle SIG34 nostop noprint pass", to_string=True)
-        self._apply_signal_setting()
-
-    def _apply_signal_setting(self) -> None:
-        """A catchpoint, since it alone can stop for a signal on a condition. It returns after `delete`."""
-        if not self._has_met_runtime:
-            return
-        exists = self._catchpoint and "No " not in gdb.execute(f"info breakpoints {self._catchpoint}", to_string=True)
-        wanted = _clrlens.passes_signals(self._session)
-        if wanted and not exists:
-            last = gdb.convenience_variable("bpnum")
-            answer = gdb.execute("catch signal SIGSEGV SIGFPE SIGPIPE", to_string=True)
-            self._catchpoint = int(answer.split()[1])
-            gdb.execute(f"condition {self._catchpoint} {_CONDITION}", to_string=True)
-            gdb.set_convenience_variable("bpnum", last)
-        elif exists and not wanted:
-            gdb.execute(f"delete {self._catchpoint}", to_string=True)
+            _add_hooks(_PROCESS_HOOKS)
+            self._signals.apply(True)

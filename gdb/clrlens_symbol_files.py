@@ -54,7 +54,16 @@ class SymbolFiles:
 
     def __init__(self) -> None:
         self._objfiles: dict[int, gdb.Objfile] = {}
+        self._has_news = False
         self.is_loading = False
+
+    def take_news(self) -> bool:
+        """Whether any file has come or gone since the last call."""
+        has_news, self._has_news = self._has_news, False
+        return has_news
+
+    def has_files(self) -> bool:
+        return bool(self._objfiles)
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
@@ -69,11 +78,13 @@ class SymbolFiles:
         return not all(objfile.is_valid() for objfile in self._objfiles.values())
 
     def load_symbols(self, descriptor: int) -> None:
+        self._has_news = True
         with self._loading():
             gdb.execute(f"add-symbol-file {_path(descriptor)}", to_string=True)
         self._objfiles[descriptor] = next(each for each in gdb.objfiles() if each.username == _path(descriptor))
 
     def unload_symbols(self, descriptor: int) -> None:
+        self._has_news = True
         objfile = self._objfiles.pop(descriptor)
         if objfile.is_valid():
             with _inferior_of(objfile.progspace), _displays_kept():

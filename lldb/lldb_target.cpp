@@ -8,6 +8,7 @@
 #include <lldb/API/SBValue.h>
 
 #include <cinttypes>
+#include <csignal>
 
 namespace
 {
@@ -70,8 +71,10 @@ error *get_signal(void *context, stop_signal *signal)
     address = address ? strstr(address, "0x") : nullptr;
     bool is_fault = (address && !strstr(words, "general protection") && !strstr(words, "kernel")) ||
                     strstr(words, "integer");
+    bool is_sent = !strchr(words, ':') || strstr(words, "sent by");
+    int code = is_fault ? int{SEGV_MAPERR} : is_sent ? int{SI_USER} : int{SI_KERNEL};
     signal->thread = thread.GetThreadID();
-    stop_signal_describe(signal, static_cast<int>(thread.GetStopReasonDataAtIndex(0)), is_fault,
+    stop_signal_describe(signal, static_cast<int>(thread.GetStopReasonDataAtIndex(0)), code,
                          address ? strtoull(address, nullptr, 0) : 0);
     return nullptr;
 }

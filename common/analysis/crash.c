@@ -188,7 +188,7 @@ static enum crash_kind kind_of_signal(const struct crash *crash)
 {
     if (crash->signal.number == SIGABRT)
         return CRASH_ABORT;
-    if (!is_fault(crash->signal.number) || !crash->stack.frames.count)
+    if (!is_fault(crash->signal.number) || crash->signal.was_sent || !crash->stack.frames.count)
         return CRASH_SIGNAL;
     const struct stack_frame *top = crash->stack.frames.items;
     if (crash->signal.number == SIGSEGV && crash->signal.has_address &&
@@ -213,9 +213,13 @@ static struct error *classify(struct runtime *runtime, struct crash *crash, stru
         crash->kind = CRASH_FAIL_FAST;
     else if (is_certain)
         crash->kind = kind;
-    // FailFast keeps the exception that it was given, if any, in place of its own.
-    if (top->fails_fast ? kind != CRASH_RUNTIME_ERROR : is_certain)
-        crash->exception = exception;
+    crash->exception = top->fails_fast || is_certain ? exception : 0;
+    if (!top->fails_fast || kind != CRASH_RUNTIME_ERROR)
+        return NULL;
+    // FailFast may wrap the exception that it was given in one of the runtime's own.
+    struct exception wrapper;
+    TRY(exception_read(runtime, exception, &wrapper));
+    crash->exception = wrapper.inner;
     return NULL;
 }
 

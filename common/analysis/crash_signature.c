@@ -31,6 +31,7 @@ static bool is_plumbing(const char *name)
     static const char *const prefixes[] = {"ILStubClass.",
                                            "System.Runtime.EH.",
                                            "System.ThrowHelper.",
+                                           "System.Diagnostics.",
                                            "System.Runtime.ExceptionServices.",
                                            "System.Runtime.CompilerServices.",
                                            "Internal.Runtime."};
@@ -133,13 +134,24 @@ static struct error *append_native(const struct stack_frame *frame, struct text 
     return NULL;
 }
 
+// Between a handler and its own method lie the frames that threw, which did not call it.
+static struct error *list_callers(const struct stack *stack, address_list *methods)
+{
+    uint64_t handling = 0;
+    vector_foreach (frame, &stack->frames) {
+        const struct code_block *body = frame_is_managed(frame) ? &frame->code->body : NULL;
+        if (body && !handling)
+            TRY(vector_push(methods, body->method_desc));
+        if (body && (!handling || body->method_desc == handling))
+            handling = body->funclet_start ? body->method_desc : 0;
+    }
+    return NULL;
+}
+
 struct error *crash_signature(struct runtime *runtime, const struct crash *crash, struct text *signature)
 {
     CLEANUP(vector_deinit) address_list methods = {0};
-    vector_foreach (frame, &crash->stack.frames) {
-        if (frame_is_managed(frame))
-            TRY(vector_push(&methods, frame->code->body.method_desc));
-    }
+    TRY(list_callers(&crash->stack, &methods));
     text_append(signature, crash_kind_name(crash->kind));
     bool is_recursive = false;
     if (crash->kind == CRASH_STACK_OVERFLOW)

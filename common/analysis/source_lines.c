@@ -33,7 +33,9 @@ struct error *body_has_original_il(struct runtime *runtime, const struct code_bl
 static int32_t il_offset_of(const il_bound_list *bounds, size_t index, int32_t previous)
 {
     int32_t offset = bounds->items[index].il_offset;
-    if (offset == IL_EPILOG)
+    // A debug build checks for a debugger there.
+    bool follows_prolog = offset == IL_NONE && index == 1 && bounds->items->il_offset == IL_PROLOG;
+    if (offset == IL_EPILOG || follows_prolog)
         return previous;
     if (offset != IL_PROLOG)
         return offset;
@@ -51,8 +53,10 @@ static struct error *join(struct runtime *runtime, struct module_pdb *pdb, const
         il_offset = il_offset_of(bounds, i, il_offset);
         const struct sequence_point *point = il_offset < 0 ? NULL : vector_floor(points, (uint64_t)il_offset);
         struct source_place place = {bounds->items[i].native_offset, NULL, point ? point->line : 0};
-        if (point)
+        if (place.line)
             TRY(module_pdb_document(runtime, pdb, point->document, &place.file));
+        if (place.file && !place.file[0])
+            place = (struct source_place){place.offset};
         if (place.file != last.file || place.line != last.line)
             TRY(vector_push(map, last = place));
     }

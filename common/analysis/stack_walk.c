@@ -112,9 +112,20 @@ static struct error *step_over_runtime_code(struct walk *walk)
     return NULL;
 }
 
-// After a call through a bad pointer, the return address is still on top.
-static struct error *step_out_of_nowhere(struct walk *walk, const struct position *at,
-                                         struct registers *caller)
+// After a call through a bad pointer, and at the jump of a PLT entry, the return address is still on top.
+// libcoreclr's PLT has no unwind information.
+static struct error *is_just_called(struct walk *walk, const struct position *at, bool *result)
+{
+    static const uint8_t jump_through_table[] = {0xff, 0x25};
+    uint8_t code[sizeof jump_through_table] = {0};
+    if (at->is_active && at->code->library)
+        TRY(error_unless_fatal(fallback_read(walk->runtime->files, at->code->address, code, sizeof code)));
+    *result =
+        at->is_active && (at->code->owner == CODE_NONE || memcmp(code, jump_through_table, sizeof code) == 0);
+    return NULL;
+}
+
+static struct error *step_out_of_call(struct walk *walk, const struct position *at, struct registers *caller)
 {
     READER(in, walk->runtime);
     *caller = at->registers;
@@ -129,13 +140,15 @@ static struct error *step_over_native(struct walk *walk, struct position *at, en
     *step = NATIVE_RETURNS;
     if (at->code->is_trampoline && at->code->rule.is_signal)
         *step = NATIVE_INTERRUPTED;
-    if (at->code->is_trampoline)
+    bool is_frameless;
+    TRY(is_just_called(walk, at, &is_frameless));
+    if (is_frameless)
+        TRY(step_out_of_call(walk, at, &caller.registers));
+    else if (at->code->is_trampoline)
         TRY(frame_unwind(walk->runtime, at->code, false, &at->registers, &caller.registers));
     else if (at->code->library)
         TRY(native_unwind(walk->runtime->target, at->code->library, at->code->address, &at->registers,
                           &caller.registers, step));
-    else if (at->code->owner == CODE_NONE && at->is_active)
-        TRY(step_out_of_nowhere(walk, at, &caller.registers));
     else
         return error_new(ERROR_NOT_FOUND, "the code at 0x%" PRIx64 " has no unwind information",
                          at->registers.values[X64_RIP]);

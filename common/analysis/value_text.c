@@ -19,7 +19,7 @@ size_t primitive_size(enum element_type element, size_t pointer_size)
     return element < sizeof sizes ? sizes[element] : 0;
 }
 
-// The fewest digits that read back as the same number, whatever the debugger's locale.
+// No more digits than it takes to get the same number, whatever the debugger's locale.
 static void append_real(double value, bool is_single, struct text *text)
 {
     if (!isfinite(value)) {

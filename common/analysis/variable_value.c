@@ -68,7 +68,9 @@ struct error *variable_read(const struct variable_frame *frame, const struct var
 {
     const struct variable_home *home = frame->is_in_epilog ? NULL : find_home(frame, variable->number);
     *value = (struct variable_value){home ? VALUE_UNAVAILABLE : VALUE_OPTIMIZED_AWAY};
-    if (!home)
+    if (variable->is_out_of_scope)
+        value->state = VALUE_OUT_OF_SCOPE;
+    if (!home || variable->is_out_of_scope)
         return NULL;
     TRY(locate(frame, home, value));
     if (!value->has_bits && !value->address)

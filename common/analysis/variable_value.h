@@ -23,6 +23,7 @@ struct variable_value {
     enum {
         VALUE_OPTIMIZED_AWAY,
         VALUE_UNAVAILABLE, // it has a place, but that was not kept or cannot be read
+        VALUE_OUT_OF_SCOPE,
         VALUE_KNOWN,
     } state;
     char in_register[8]; // its name, or ""

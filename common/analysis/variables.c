@@ -141,20 +141,20 @@ static struct error *add_parameters(const struct lister *lister)
     return NULL;
 }
 
-// A slot's only name holds everywhere. Of several, the one in scope does.
-static const char *name_of_local(const pdb_local_list *names, uint32_t index, uint32_t il_offset)
+// A slot can have several names, in separate scopes. Where the IL offset is unknown, only a sole one holds.
+static struct variable name_local(const pdb_local_list *names, uint32_t index, uint32_t il_offset)
 {
-    const char *only = NULL;
+    struct variable variable = {0};
     size_t count = 0;
     vector_foreach (local, names) {
         if (local->index != index)
             continue;
         if (il_offset >= local->il_start && il_offset < local->il_end)
-            return local->name;
-        only = local->name;
-        count++;
+            return (struct variable){.name = local->name};
+        variable.name = count++ ? NULL : local->name;
+        variable.is_out_of_scope = (int32_t)il_offset >= 0;
     }
-    return count == 1 ? only : NULL;
+    return variable;
 }
 
 static struct error *read_names(const struct lister *lister, const struct code_block *body,
@@ -192,8 +192,7 @@ static struct error *add_locals(const struct lister *lister, const struct code_b
     cursor_u8(&in); // the kind of signature
     uint32_t count = cursor_compressed(&in);
     for (uint32_t index = 0; index < count; index++)
-        TRY(add_from_signature(lister, (struct variable){.name = name_of_local(&names, index, il_offset)},
-                               &in));
+        TRY(add_from_signature(lister, name_local(&names, index, il_offset), &in));
     return NULL;
 }
 

@@ -7,6 +7,7 @@
 struct variable {
     uint32_t number; // as the body's debug info counts
     bool is_parameter;
+    bool is_out_of_scope;
     const char *name; // NULL where none is recorded
     const char *type;
     // A primitive, also for an enum; ELEMENT_CLASS for any reference to an object; ELEMENT_POINTER for any

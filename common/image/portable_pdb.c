@@ -52,6 +52,7 @@ struct error *pdb_sequence_points(const struct metadata *pdb, uint32_t method_to
     if (!point.document)
         point.document = cursor_compressed(&in);
     bool is_sound = true;
+    bool has_line = false;
     for (bool is_first = true; in.position < in.bytes.size && !in.overrun && is_sound; is_first = false) {
         uint32_t step = cursor_compressed(&in);
         if (!step && !is_first) {
@@ -63,9 +64,10 @@ struct error *pdb_sequence_points(const struct metadata *pdb, uint32_t method_to
         bool has_columns = lines ? cursor_compressed_signed(&in) != 0 : cursor_compressed(&in) != 0;
         if (!lines && !has_columns)
             continue;
-        point.line += point.line ? (uint32_t)cursor_compressed_signed(&in) : cursor_compressed(&in);
+        point.line += has_line ? (uint32_t)cursor_compressed_signed(&in) : cursor_compressed(&in);
         cursor_compressed(&in); // the column
-        is_sound = point.line && point.line <= MAX_LINE;
+        has_line = true;
+        is_sound = point.line <= MAX_LINE;
         TRY(vector_push(points, point));
     }
     if (is_sound && !in.overrun)
@@ -89,7 +91,7 @@ struct error *pdb_document_name(const struct metadata *pdb, uint32_t document, s
         if (part.size && !in.overrun)
             text_append_bytes(name, (const char *)part.data, part.size);
     }
-    bool is_sound = !in.overrun && name->length && document == token_row(document);
+    bool is_sound = !in.overrun && document == token_row(document);
     return is_sound ? text_error(name) : error_new(ERROR_BAD_DATA, "the name of a source file is damaged");
 }
 
@@ -135,6 +137,8 @@ struct error *pdb_locals(const struct metadata *pdb, uint32_t method_token, pdb_
         if (method != token_row(method_token))
             break;
         TRY(add_scope(pdb, make_token(TABLE_LOCAL_SCOPE, row), locals));
+        if (locals->count > pdb->tables[TABLE_LOCAL_VARIABLE].count)
+            return error_new(ERROR_BAD_DATA, "the scopes of method 0x%08x overlap", method_token);
     }
     return NULL;
 }

@@ -184,8 +184,11 @@ static struct epilog expected_epilog(const struct frame_rule *body)
 static bool is_exit(const struct code_window *code, size_t position, bool is_doubtful)
 {
     const uint8_t *bytes = code->bytes.data;
-    if (is_doubtful && position >= 5 && bytes[position - 5] == INDIRECT && bytes[position - 4] == 0x15)
-        return false; // the last byte of call [rip+N]
+    // The two bytes may end a call's displacement, unless the function ends there too.
+    bool may_end_call = (position >= 4 && bytes[position - 4] == CALL) ||
+                        (position >= 5 && bytes[position - 5] == INDIRECT && bytes[position - 4] == 0x15);
+    if (is_doubtful && may_end_call && code->offset + position + 1 < code->function_size)
+        return false;
     struct cursor in = {.bytes = code->bytes, .position = position};
     uint8_t opcode = cursor_u8(&in);
     if (opcode == JUMP) {

@@ -18,7 +18,7 @@ struct extent {
 struct describer {
     struct runtime *runtime;
     const struct code_area *area;
-    const frame_quirk_list *quirks;
+    const struct code_survey *survey;
     struct symbol_file *file;
     struct omissions *omissions;
     VECTOR(struct extent) described;
@@ -70,7 +70,8 @@ static struct error *read_code(struct describer *describer, uint64_t start, uint
 
 static struct error *add_described(struct describer *describer, uint64_t start, uint64_t end)
 {
-    frame_table_add(&describer->file->frames, start, end - start, &describer->rows, describer->quirks);
+    frame_table_add(&describer->file->frames, start, end - start, &describer->rows,
+                    &describer->survey->quirks);
     TRY(symbol_file_add_symbol(describer->file, start, end - start, text_string(&describer->name)));
     return vector_push(&describer->described, (struct extent){start, end});
 }
@@ -90,6 +91,9 @@ static struct error *add_lines(struct describer *describer, const struct code_bl
     const char *name = arena_string(&describer->arena, text_string(&describer->name));
     if (!places || !name)
         return error_no_memory();
+    // At a fault, lldb 21 searches a function that it knows for the pointer's origin, for minutes on end.
+    if (describer->survey->faulting_code - function->start < function->end - function->start)
+        name = NULL;
     for (size_t i = 0; i < count; i++)
         places[i].offset = function->start + (MAX(places[i].offset, first) - first);
     return vector_push(&describer->lined,
@@ -249,10 +253,10 @@ static struct error *finish(struct describer *describer)
 }
 
 struct error *area_symbols_add(struct runtime *runtime, const struct code_area *area,
-                               const frame_quirk_list *quirks, struct symbol_file *file,
+                               const struct code_survey *survey, struct symbol_file *file,
                                struct omissions *omissions)
 {
-    CLEANUP(describer_deinit) struct describer describer = {runtime, area, quirks, file, omissions};
+    CLEANUP(describer_deinit) struct describer describer = {runtime, area, survey, file, omissions};
     enum section_kind kind = area->section.kind;
     TRY(tolerate(&describer, kind == SECTION_CODE_HEAP      ? add_heap(&describer)
                              : kind == SECTION_READY_TO_RUN ? add_image(&describer)

@@ -12,7 +12,7 @@ struct omissions {
 
 // The file refers to the runtime's memory until it is written. Fails only on a fatal error.
 MUST_CHECK struct error *area_symbols_add(struct runtime *runtime, const struct code_area *area,
-                                          const frame_quirk_list *quirks, struct symbol_file *file,
+                                          const struct code_survey *survey, struct symbol_file *file,
                                           struct omissions *omissions);
 
 // Adds rules to replace libcoreclr's own where those are wrong. A debugger takes them as more debug info

@@ -132,6 +132,17 @@ static struct error *add_quirks(struct runtime *runtime, struct code_survey *sur
     return NULL;
 }
 
+static struct error *note_fault(struct target *target, struct code_survey *survey)
+{
+    if (!survey->signal.has_address)
+        return NULL;
+    TRY(target_register(target, survey->signal.thread, "pc", &survey->faulting_code));
+    struct code_area *area = (struct code_area *)vector_floor(&survey->areas, survey->faulting_code);
+    if (area && survey->faulting_code < area->end)
+        area->digest = hash_number(area->digest, survey->faulting_code);
+    return NULL;
+}
+
 struct error *code_survey_take(struct runtime *runtime, struct code_survey *survey)
 {
     TRY(feature_require(runtime, FEATURE_CODE_LOOKUP));
@@ -139,6 +150,7 @@ struct error *code_survey_take(struct runtime *runtime, struct code_survey *surv
     TRY(add_sections(runtime, survey));
     TRY(add_unregistered(runtime, survey));
     TRY(error_unless_fatal(add_quirks(runtime, survey)));
+    TRY(error_unless_fatal(note_fault(runtime->target, survey)));
     return memory_watch_seal(&survey->watch, runtime->target);
 }
 
@@ -146,7 +158,7 @@ struct error *code_survey_is_stale(const struct code_survey *survey, struct targ
 {
     struct stop_signal signal;
     TRY(target_signal(target, &signal));
-    *is_stale = survey->is_fleeting || signal.number == SIGABRT;
+    *is_stale = survey->is_fleeting || signal.number == SIGABRT || signal.has_address;
     return *is_stale ? NULL : memory_watch_changed(&survey->watch, target, is_stale);
 }
 

@@ -19,7 +19,8 @@ struct code_survey {
     frame_quirk_list quirks;
     struct memory_watch watch;
     struct stop_signal signal;
-    bool is_fleeting; // it rests on the state of threads, which is not watched
+    uint64_t faulting_code; // where the process has just faulted, or zero
+    bool is_fleeting;       // it rests on the state of threads, which is not watched
 };
 
 MUST_CHECK struct error *code_survey_take(struct runtime *runtime, struct code_survey *survey);

@@ -75,10 +75,12 @@ struct error *line_table_add(struct line_table *table, const struct lined_functi
         TRY(line_table_end_unit(table));
     table->unit_start = table->files.count ? table->unit_start : function->start;
     table->unit_end = function->end;
-    put_uleb(&table->functions, FUNCTION_ABBREVIATION);
-    put_name(&table->functions, function->name);
-    put_uint(&table->functions, function->start, ADDRESS_SIZE);
-    put_uint(&table->functions, function->end - function->start, sizeof(uint32_t));
+    if (function->name) {
+        put_uleb(&table->functions, FUNCTION_ABBREVIATION);
+        put_name(&table->functions, function->name);
+        put_uint(&table->functions, function->start, ADDRESS_SIZE);
+        put_uint(&table->functions, function->end - function->start, sizeof(uint32_t));
+    }
     struct line_state state = {0};
     for (size_t i = 0; i < function->place_count; i++)
         TRY(put_place(table, &state, function->places[i]));
@@ -112,7 +114,8 @@ static void put_unit(struct line_table *table)
     put_uint(units, table->unit_start, ADDRESS_SIZE);
     put_uint(units, table->unit_end - table->unit_start, sizeof(uint64_t));
     put_uint(units, table->lines.length, sizeof(uint32_t));
-    text_append_bytes(units, table->functions.data, table->functions.length);
+    if (table->functions.length)
+        text_append_bytes(units, table->functions.data, table->functions.length);
     put_byte(units, 0);
     end_length(units, start);
 }

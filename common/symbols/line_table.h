@@ -21,7 +21,7 @@ struct line_table {
 struct lined_function {
     uint64_t start;
     uint64_t end;
-    const char *name;
+    const char *name; // NULL to give it lines alone
     const struct source_place
         *places; // by address, not by offset. Their files must last until the unit ends.
     size_t place_count;

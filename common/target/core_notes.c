@@ -21,7 +21,7 @@ static struct error *parse_thread(struct cursor in, struct core_notes *notes)
 static void parse_thread_detail(unsigned type, struct cursor in, struct core_notes *notes)
 {
     struct core_thread *thread = &notes->threads.items[notes->threads.count - 1];
-    if (type == NT_FPREGSET)
+    if (type == NT_FPREGSET && !thread->floating_registers.size)
         thread->floating_registers = in.bytes;
     if (type != NT_SIGINFO || thread->id != notes->signal.thread)
         return;

@@ -178,6 +178,7 @@ void stop_signal_describe(struct stop_signal *signal, int number, int code, uint
 {
     bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
     signal->number = number;
+    signal->was_sent = code <= 0;
     signal->has_address = is_fault && code > 0 && code != SI_KERNEL;
     signal->address = signal->has_address ? address : 0;
 }

@@ -9,7 +9,8 @@ typedef VECTOR(uint64_t) thread_list;
 // The signal that ended or stopped the process.
 struct stop_signal {
     uint64_t thread;
-    int number; // zero if there is none
+    int number;    // zero if there is none
+    bool was_sent; // by a process, as with kill
     bool has_address;
     uint64_t address; // that faulted
 };

@@ -9,6 +9,16 @@
 
 enum { MAX_SHOWN_LENGTH = 1024 };
 
+static const struct {
+    const char *key;
+    const char *words;
+} states[] = {
+    [VALUE_OPTIMIZED_AWAY] = {"optimised-away", "optimised away"},
+    [VALUE_UNAVAILABLE] = {"unavailable", "unavailable"},
+    [VALUE_OUT_OF_SCOPE] = {"out-of-scope", "out of scope"},
+    [VALUE_KNOWN] = {"known"},
+};
+
 struct reading {
     struct variable_value value;
     bool has_text;
@@ -57,13 +67,10 @@ static struct error *describe(struct runtime *runtime, const struct variable *va
 
 static void put_members(struct writer *out, const struct variable *variable, struct reading *reading)
 {
-    static const char *const states[] = {[VALUE_OPTIMIZED_AWAY] = "optimised-away",
-                                         [VALUE_UNAVAILABLE] = "unavailable",
-                                         [VALUE_KNOWN] = "known"};
     const struct variable_value *value = &reading->value;
     out_string(out, "name", NULL, variable->name);
     out_string(out, "type", NULL, variable->type);
-    out_string(out, "state", NULL, states[value->state]);
+    out_string(out, "state", NULL, states[value->state].key);
     out_string(out, "register", NULL, value->in_register[0] ? value->in_register : NULL);
     out_address_or_null(out, "address", NULL, value->address);
     if (value->has_bits)
@@ -88,7 +95,7 @@ static void append_line(const struct variable *variable, size_t index, struct re
     else if (value->in_register[0])
         text_printf(line, " (%s)", value->in_register);
     if (value->state != VALUE_KNOWN)
-        text_append(line, value->state == VALUE_OPTIMIZED_AWAY ? " = <optimised away>" : " = <unavailable>");
+        text_printf(line, " = <%s>", states[value->state].words);
     else if (value->has_bits)
         text_printf(line, " = 0x%016" PRIx64, value->bits);
     else

@@ -138,6 +138,26 @@ def test_the_runtimes_own_signals_do_not_stop_the_session(debugger, major, folde
     assert "Stacks.Workouts.Mark" in transcript.stdout, transcript.output[-3000:]
 
 
+def test_gdb_passes_them_on_after_its_breakpoints_are_deleted_or_disabled(gdb, folder):
+    lines = ["delete", "break getpgrp", "continue", "disable", "break getpgrp", "continue", "bt", "kill", "info breakpoints"]
+    transcript = launch(gdb, paths.NET10, folder, ["mark", "signals", "mark", "signals", "mark"], lines)
+    assert "Stacks.Workouts.Mark" in transcript.stdout
+    assert "SIGSEGV" not in transcript.stdout
+
+
+def test_gdb_stops_in_code_that_it_cannot_write_to(gdb, folder):
+    file, line = source_line("Program.cs", 'return $"{command[0]} done"')
+    lines = ["delete", "finish", f"break Program.cs:{line}", "continue"]
+    transcript = launch(gdb, paths.NET10, folder, ["mark"], lines)
+    assert re.search(r"^(0x\w+ in )?Stacks.Workouts.Mark \(\) at ", transcript.stdout, re.MULTILINE), transcript.output[-2000:]
+    assert re.search(rf"Breakpoint \d+, .*Stacks.Program.Obey \(\) at {file}:{line}", transcript.stdout)
+
+
+def test_gdbs_python_api_has_the_frames_of_a_dump(gdb, scenes10):
+    walk = "python f = gdb.newest_frame(); print([f.name() for _ in range(9) if (f := f.older())])"
+    assert "'System.Console" in gdb.launched(scenes10.heap, [walk]).stdout
+
+
 def test_a_setting_lets_them_stop_it(debugger, folder):
     transcript = launch(debugger, paths.NET10, folder, ["mark", "signals"], ["clrsignals off", "continue", "bt"])
     assert "SIGSEGV" in transcript.stdout

@@ -14,11 +14,13 @@ WAYS = {
         'throw new ArgumentException("the effect"',
     ),
     "null": ("unhandled-exception", "System.NullReferenceException: Object reference", "+= Scenes.LengthOfNothing();"),
-    "failfast": ("fail-fast", "the books do not balance", "Environment.FailFast("),
+    "failfast": ("fail-fast", "the books do not balance", 'FailFast("the books'),
+    "assert": ("fail-fast", "the assertion", "Trace.Assert("),
+    "handler": ("fail-fast", "System.InvalidOperationException: the last straw", '"giving up"'),
     "overflow": ("stack-overflow", "Stack overflow", "+= Even(0)"),
     "memory": ("out-of-memory", "Out ?[Oo]f ?[Mm]emory", "hoard.Add("),
     "native": ("native-fault", "", "strlen(8)"),
-    "wild": ("access-violation", "System.AccessViolationException: Attempted", "int ReadWild()"),
+    "wild": ("access-violation", "System.AccessViolationException: Attempted", "*(int*)place"),
     "abort": ("abort", "", "                abort();"),
 }
 
@@ -59,7 +61,11 @@ def test_signatures_are_the_same_in_another_run_and_runtime_and_differ_between_d
     assert [(each["signature"], each["bucket"]) for each in ten] == [
         (each["signature"], each["bucket"]) for each in eleven
     ]
-    assert len({each["bucket"] for each in ten}) == len(WAYS)
+    assert len({each["bucket"] for each in ten}) == len(WAYS) - 1
+    signatures = {how: each["signature"] for how, each in zip(WAYS, ten, strict=True)}
+    # These two fail in one way in one method.
+    assert signatures["assert"] == signatures["failfast"]
+    assert signatures["handler"] == "fail-fast in Stacks.Failures.FailInHandler < Stacks.Failures.Die"
 
 
 def test_an_overflow_is_one_screen_and_as_deep_as_the_runtime_counted(cli, crashes, major):

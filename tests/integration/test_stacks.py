@@ -106,7 +106,9 @@ def test_variables_have_the_values_that_the_program_gave_them(front_end, scenes)
         "none": "null",
         "list": "System.Collections.Generic.List`1[[System.Int32, System.Private.CoreLib]]",
         "id": None,
+        "gone": None,
     }
+    assert [each["name"] for each in frame["locals"] if each["state"] == "out-of-scope"] == ["gone"]
     guid = next(each for each in frame["locals"] if each["name"] == "id")
     with open(f"/proc/{scenes.pid}/mem", "rb") as memory:
         memory.seek(int(guid["address"], 16))
@@ -123,6 +125,14 @@ def test_optimised_code_has_values_in_registers_and_says_what_it_lacks(cli, scen
     text = cli.run(scenes.heap, f"setthread -t {scenes.os_id('optimized')}", "clrstack -p").stdout
     assert "    PARAMETERS:\n        kept (" in text
     assert "dropped = <optimised away>" in text
+
+
+def test_the_newest_frame_has_its_floating_point_registers(front_end, major, folder):
+    with Debuggee(major, folder, paths.STACKS) as process:
+        os_id = process.ask("spin")
+        for target in (process.pid, process.dump("heap")):
+            frame = front_end.complete(target, f"setthread -t {os_id}", "clrstack -p")[1]["threads"][0]["frames"][0]
+            assert [(each["register"][:3], each["value"]) for each in frame["parameters"]] == [("xmm", "1.5"), ("xmm", "-2.25")]
 
 
 def test_the_variables_of_every_frame_can_be_read(cli, scenes):

@@ -49,14 +49,38 @@ public static class Failures
             case "wild":
                 Scenes.Sink += ReadWild();
                 break;
+            case "assert":
+                Trace.Assert(how == "", "the assertion");
+                break;
+            case "handler":
+                FailInHandler();
+                break;
             case "abort":
                 abort();
                 break;
         }
     }
 
+    static void FailInHandler()
+    {
+        try
+        {
+            Scenes.Throw("the last straw");
+        }
+        catch (InvalidOperationException error)
+        {
+            Environment.FailFast("giving up", error);
+        }
+    }
+
+    // Long and not optimised, since lldb searches all that comes before a fault for the pointer's origin.
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static unsafe int ReadWild() => *(int*)0x12345678000;
+    static unsafe int ReadWild()
+    {
+        long[] a = [0];
+        long place = 0x12345678000 + a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[a[0]]]]]]]]]]]]]]]]]]]]]]]];
+        return *(int*)place;
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int Even(int depth) => Odd(depth + 1) + 1;

@@ -39,6 +39,8 @@ public static class Program
             case "signals":
                 Workouts.Signals();
                 break;
+            case "spin":
+                return Workouts.Spin().ToString();
             case "collect":
                 Workouts.StuckCollection();
                 break;

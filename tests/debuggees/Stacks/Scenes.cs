@@ -295,6 +295,8 @@ sealed class Variables
         string? none = null;
         var list = new List<int>();
         var id = new Guid(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
+        for (int gone = 0; gone < 2; gone++)
+            Scenes.Sink += gone;
         Park();
         Console.WriteLine($"{big}{half}{small}{none}{list}{id}{number}{text}{ratio}{flag}{letter}{day}{place}");
         Console.WriteLine($"{big}{half}{small}{none}{list}{id}");

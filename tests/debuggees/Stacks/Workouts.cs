@@ -187,6 +187,23 @@ public static unsafe class Workouts
             BlockOnceHijacked();
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static void SpinWith(double wide, float narrow)
+    {
+        while (true)
+            Volatile.Write(ref _sum, wide * Scenes.Sink + narrow * Volatile.Read(ref Scenes.Sink) + 1);
+    }
+
+    /// <summary>Gives the id of a thread that stays in a loop.</summary>
+    public static int Spin()
+    {
+        int id = 0;
+        new Thread(() => { id = Parking.gettid(); SpinWith(1.5, -2.25f); }) { IsBackground = true }.Start();
+        while (Volatile.Read(ref _sum) == 0)
+            Thread.Yield();
+        return id;
+    }
+
     /// <summary>Starts a GC that stops every thread but one, and so never ends.</summary>
     public static void StuckCollection()
     {
