@@ -87,6 +87,41 @@ TEST(compressed_integers_match_the_examples_of_ecma_335)
     }
 }
 
+TEST(signed_compressed_integers_match_the_examples_of_ecma_335)
+{
+    static const struct {
+        int32_t value;
+        size_t size;
+        const char *bytes;
+    } examples[] = {
+        {3, 1, "\x06"},
+        {-3, 1, "\x7b"},
+        {64, 2, "\x80\x80"},
+        {-64, 1, "\x01"},
+        {8192, 4, "\xc0\x00\x40\x00"},
+        {-8192, 2, "\x80\x01"},
+        {268435455, 4, "\xdf\xff\xff\xfe"},
+        {-268435456, 4, "\xc0\x00\x00\x01"},
+    };
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct cursor whole = over(examples[i].bytes, examples[i].size);
+        ck_assert_int_eq(cursor_compressed_signed(&whole), examples[i].value);
+        ck_assert(!whole.overrun && whole.position == examples[i].size);
+        struct cursor cut = over(examples[i].bytes, examples[i].size - 1);
+        ck_assert_int_eq(cursor_compressed_signed(&cut), 0);
+        ck_assert(cut.overrun);
+    }
+}
+
+TEST(the_width_of_a_signed_integer_is_its_own_wherever_it_lies)
+{
+    struct cursor in = over("\x80\x01\x7b\xc0\x00\x00\x01\x01", 8);
+    ck_assert_int_eq(cursor_compressed_signed(&in), -8192);
+    ck_assert_int_eq(cursor_compressed_signed(&in), -3);
+    ck_assert_int_eq(cursor_compressed_signed(&in), -268435456);
+    ck_assert_int_eq(cursor_compressed_signed(&in), -64);
+}
+
 TEST(no_compressed_integer_begins_with_three_ones)
 {
     struct cursor in = over("\xe0\x01\x02\x03", 4);

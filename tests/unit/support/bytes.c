@@ -1,5 +1,6 @@
 #include "support/bytes.h"
 
+#include "support/random.h"
 #include "support/test.h"
 
 const struct data_model all_models[MODEL_COUNT] = {{8, false}, {8, true}, {4, false}, {4, true}};
@@ -34,6 +35,14 @@ void bytes_add_string(struct bytes *bytes, const char *string)
     bytes_add(bytes, string, strlen(string) + 1);
 }
 
+void bytes_add_hex(struct bytes *bytes, const char *hex)
+{
+    for (hex += strspn(hex, " "); *hex; hex += 2 + strspn(hex + 2, " ")) {
+        require(strspn(hex, "0123456789abcdef") >= 2, "'%s' is not hex", hex);
+        bytes_add_uint(bytes, strtoul((char[]){hex[0], hex[1], 0}, NULL, 16), 1);
+    }
+}
+
 void bytes_pad_to(struct bytes *bytes, size_t size)
 {
     require(size >= bytes->size && size <= BYTES_CAPACITY, "cannot pad %zu bytes to %zu", bytes->size, size);
@@ -56,4 +65,16 @@ uint8_t *bytes_exact_copy(const struct bytes *bytes, size_t size)
     uint8_t *copy = malloc(MAX(size, 1));
     require(copy, "out of memory");
     return memcpy(copy, bytes->data, size);
+}
+
+uint8_t *bytes_damaged_copy(const struct bytes *sound, uint64_t *random, size_t *size)
+{
+    *size = random_below(random, 4) ? sound->size : random_below(random, sound->size + 1);
+    uint8_t *copy = bytes_exact_copy(sound, *size);
+    size_t changes = random_below(random, 8) ? 1 + random_below(random, 3) : 4 * *size;
+    for (size_t i = 0; i < changes && *size; i++) {
+        uint8_t value = random_below(random, 4) ? (uint8_t)random_below(random, 256) : 0xff;
+        copy[random_below(random, *size)] = value;
+    }
+    return copy;
 }

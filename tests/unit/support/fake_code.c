@@ -149,3 +149,17 @@ uint64_t fake_stub_block_add(const struct fake_heap *heap, uint64_t offset, uint
 {
     return add_block(heap, offset, size, code);
 }
+
+uint64_t fake_function_add(const struct fake_heap *heap, uint64_t offset, uint64_t method_desc)
+{
+    static const uint8_t code[FAKE_FUNCTION_SIZE] = {0x55, 0xe8, 0, 0, 0, 0, 0x5d, 0xc3};
+    static const uint8_t unwind_info[] = {1, 1, 1, 0, 1, 0x50, 0, 0};
+    uint64_t start = fake_body_add(heap, offset, sizeof code, method_desc);
+    memory_write(start, code, sizeof code);
+    memory_write(start + sizeof code, unwind_info, sizeof unwind_info);
+    uint64_t entry = read_link(start - word_size()) + offset_of("RealCodeHeader.UnwindInfos");
+    put_uint(entry, "RuntimeFunction.BeginAddress", offset, 4);
+    put_uint(entry, "RuntimeFunction.EndAddress", offset + sizeof code, 4);
+    put_uint(entry, "RuntimeFunction.UnwindData", offset + sizeof code, 4);
+    return start;
+}

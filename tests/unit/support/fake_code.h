@@ -33,3 +33,7 @@ struct fake_heap fake_heap_add(uint64_t manager, uint8_t type, unsigned flags);
 // These give the start of the new block.
 uint64_t fake_body_add(const struct fake_heap *heap, uint64_t offset, uint32_t size, uint64_t method_desc);
 uint64_t fake_stub_block_add(const struct fake_heap *heap, uint64_t offset, uint32_t size, unsigned code);
+
+// A body with code and unwind info: push rbp; call; pop rbp; ret. Its call returns to FAKE_RETURN_OFFSET.
+enum { FAKE_FUNCTION_SIZE = 8, FAKE_RETURN_OFFSET = 6 };
+uint64_t fake_function_add(const struct fake_heap *heap, uint64_t offset, uint64_t method_desc);

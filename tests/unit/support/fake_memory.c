@@ -139,6 +139,33 @@ struct target *memory_create_target(void)
     return target;
 }
 
+static struct error *list_native_code(void *context, struct mapping_list *mappings)
+{
+    (void)context;
+    struct mapping code = {
+        .start = FAKE_NATIVE_START, .end = FAKE_NATIVE_END, .path = "/memfd:native", .is_executable = true};
+    return mapping_list_add(mappings, code);
+}
+
+static struct error *copy_registers(void *context, uint64_t thread, struct registers *registers)
+{
+    if (!context)
+        return error_new(ERROR_NOT_FOUND, "thread %" PRIu64 " has no registers", thread);
+    *registers = *(const struct registers *)context;
+    return NULL;
+}
+
+struct target *memory_create_process(const struct registers *registers)
+{
+    static const struct target_ops ops = {.read = read_memory,
+                                          .borrow = lend_nothing,
+                                          .list_mappings = list_native_code,
+                                          .get_registers = copy_registers};
+    struct target *target;
+    assert_ok(target_create(&ops, (void *)registers, (struct target_info){.pid = 1}, &target));
+    return target;
+}
+
 uint64_t memory_add_descriptor(const char *json, const uint64_t *pointers, size_t pointer_count)
 {
     struct bytes table = {.model = memory.model};

@@ -29,5 +29,10 @@ uint64_t memory_read_uint(uint64_t address, size_t size);
 // Sees later writes too. It has no mappings and no threads. The caller destroys it.
 struct target *memory_create_target(void);
 
+// The same, with one executable mapping of native code, and threads that all have these registers.
+// With NULL they have none.
+enum { FAKE_NATIVE_START = 0x400000, FAKE_NATIVE_END = 0x410000 };
+struct target *memory_create_process(const struct registers *registers);
+
 // Writes a contract descriptor's header, JSON and pointer table, and gives the header's address.
 uint64_t memory_add_descriptor(const char *json, const uint64_t *pointers, size_t pointer_count);

@@ -49,3 +49,23 @@ void test_register(const char *file, const TTest *test, int repeats);
         assert_contains(failure_->message, part);                                                            \
         error_destroy(failure_);                                                                             \
     } while (0)
+
+// Counts what a parser made of damaged input. A test that sees only one outcome has not reached far.
+struct verdicts {
+    unsigned accepted;
+    unsigned refused;
+};
+
+// Consumes `error`, which may only be about bad data. Returns whether there was none.
+static inline bool count_verdict(struct verdicts *verdicts, struct error *error)
+{
+    bool is_accepted = !error;
+    require(is_accepted || error->code == ERROR_BAD_DATA, "not refused as bad data: %s", error->message);
+    error_destroy(error);
+    ++*(is_accepted ? &verdicts->accepted : &verdicts->refused);
+    return is_accepted;
+}
+
+#define assert_both_verdicts(verdicts)                                                                       \
+    require((verdicts).accepted >= 20 && (verdicts).refused >= 20, "%u accepted, %u refused",                \
+            (verdicts).accepted, (verdicts).refused)
