@@ -34,11 +34,10 @@ class _Update(gdb.Command):  # type: ignore[misc]
 
 
 def _add_hooks(hooks: tuple[str, ...]) -> None:
-    """Leave the user's own alone."""
+    """Leave the user's own alone. No command here may fail: that would end gdb's wait for a running process."""
+    defined = gdb.execute("show user", to_string=True)
     for hook in hooks:
-        try:
-            gdb.execute(f"show user {hook}", to_string=True)
-        except gdb.error:
+        if f'User command "{hook}"' not in defined:
             gdb.execute(f"define {hook}\n{_UPDATE_COMMAND}\nend")
 
 

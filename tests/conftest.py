@@ -68,7 +68,9 @@ def zoos(tmp_path_factory):
         shutil.rmtree(zoo.folder)
 
 
-@pytest.fixture(params=paths.RUNTIMES)
+@pytest.fixture(
+    params=[each if each in paths.MAJORS else pytest.param(each, marks=pytest.mark.slow) for each in paths.RUNTIMES]
+)
 def version(request):
     return request.param
 

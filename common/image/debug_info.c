@@ -156,10 +156,11 @@ static void read_place(struct nibbles *in, enum debug_info_format format, struct
     } else {
         home->kind = place == PLACE_VECTOR ? HOME_VECTOR : HOME_REGISTER;
         home->which = read_number(in);
-        // .NET 11 numbers the vector registers on from the general ones.
-        if (format == DEBUG_INFO_NET11 && home->which > X64_R15) {
+        // Vector registers are numbered on from the general ones, of which .NET 10 counts APX's too.
+        uint32_t first_vector = format == DEBUG_INFO_NET10 ? 32 : 16;
+        if (home->which >= first_vector) {
             home->kind = HOME_VECTOR;
-            home->which -= X64_R15 + 1;
+            home->which -= first_vector;
         }
     }
 }

@@ -139,7 +139,17 @@ def test_the_runtimes_own_signals_do_not_stop_the_session(debugger, major, folde
 
 
 def test_gdb_passes_them_on_after_its_breakpoints_are_deleted_or_disabled(gdb, folder):
-    lines = ["delete", "break getpgrp", "continue", "disable", "break getpgrp", "continue", "bt", "kill", "info breakpoints"]
+    lines = [
+        "delete",
+        "break getpgrp",
+        "continue",
+        "disable",
+        "break getpgrp",
+        "continue",
+        "bt",
+        "kill",
+        "info breakpoints",
+    ]
     transcript = launch(gdb, paths.NET10, folder, ["mark", "signals", "mark", "signals", "mark"], lines)
     assert "Stacks.Workouts.Mark" in transcript.stdout
     assert "SIGSEGV" not in transcript.stdout
@@ -149,7 +159,9 @@ def test_gdb_stops_in_code_that_it_cannot_write_to(gdb, folder):
     file, line = source_line("Program.cs", 'return $"{command[0]} done"')
     lines = ["delete", "finish", f"break Program.cs:{line}", "continue"]
     transcript = launch(gdb, paths.NET10, folder, ["mark"], lines)
-    assert re.search(r"^(0x\w+ in )?Stacks.Workouts.Mark \(\) at ", transcript.stdout, re.MULTILINE), transcript.output[-2000:]
+    assert re.search(r"^(0x\w+ in )?Stacks.Workouts.Mark \(\) at ", transcript.stdout, re.MULTILINE), transcript.output[
+        -2000:
+    ]
     assert re.search(rf"Breakpoint \d+, .*Stacks.Program.Obey \(\) at {file}:{line}", transcript.stdout)
 
 

@@ -20,7 +20,7 @@ WAYS = {
     "overflow": ("stack-overflow", "Stack overflow", "+= Even(0)"),
     "memory": ("out-of-memory", "Out ?[Oo]f ?[Mm]emory", "hoard.Add("),
     "native": ("native-fault", "", "strlen(8)"),
-    "wild": ("access-violation", "System.AccessViolationException: Attempted", "*(int*)place"),
+    "wild": ("access-violation", "System.AccessViolationException: Attempted", "0x12345678000"),
     "abort": ("abort", "", "                abort();"),
 }
 

@@ -132,7 +132,10 @@ def test_the_newest_frame_has_its_floating_point_registers(front_end, major, fol
         os_id = process.ask("spin")
         for target in (process.pid, process.dump("heap")):
             frame = front_end.complete(target, f"setthread -t {os_id}", "clrstack -p")[1]["threads"][0]["frames"][0]
-            assert [(each["register"][:3], each["value"]) for each in frame["parameters"]] == [("xmm", "1.5"), ("xmm", "-2.25")]
+            assert [(each["register"][:3], each["value"]) for each in frame["parameters"]] == [
+                ("xmm", "1.5"),
+                ("xmm", "-2.25"),
+            ]
 
 
 def test_the_variables_of_every_frame_can_be_read(cli, scenes):
