@@ -113,7 +113,7 @@ static struct error *append_function_pointer(struct runtime *runtime, struct typ
     return NULL;
 }
 
-static void append_suffix(const struct type *type, struct text *name)
+void type_suffix_append(const struct type *type, struct text *name)
 {
     if (type->element == ELEMENT_POINTER || type->element == ELEMENT_BY_REF) {
         text_append_char(name, type->element == ELEMENT_POINTER ? '*' : '&');
@@ -137,7 +137,7 @@ static struct error *append_type(struct runtime *runtime, uint64_t handle, struc
         text_append(name, "Free");
     } else if (type.inner) {
         TRY(append_type(runtime, type.inner, name, depth + 1, module));
-        append_suffix(&type, name);
+        type_suffix_append(&type, name);
     } else if (type.element == ELEMENT_FUNCTION_POINTER) {
         TRY(append_function_pointer(runtime, type.arguments, name, depth));
     } else if (is_variable(&type)) {

@@ -17,3 +17,6 @@ MUST_CHECK struct error *type_def_name_append(struct runtime *runtime, uint64_t 
 
 // Fails once a name is nested or grown beyond any real one, as with a type that contains itself.
 MUST_CHECK struct error *name_check_limits(const struct text *name, unsigned depth);
+
+// What an array, pointer or reference adds to the name of its inner type.
+void type_suffix_append(const struct type *type, struct text *name);

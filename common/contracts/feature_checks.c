@@ -6,6 +6,7 @@
 #include "contracts/code_versions.h"
 #include "contracts/execution_manager.h"
 #include "contracts/fields.h"
+#include "contracts/gc_heap.h"
 #include "contracts/gc_mode.h"
 #include "contracts/method_debug_info.h"
 #include "contracts/stubs.h"
@@ -49,6 +50,7 @@ static const struct feature_rules {
     [FEATURE_THREADS] = {"threads", 0, {{"Thread", "1", "c1"}}},
     [FEATURE_STACKS] = {"stacks", NEEDS(THREADS) | NEEDS(CODE_LOOKUP), {{"StackWalk", "1", "c1"}}},
     [FEATURE_EXCEPTIONS] = {"exceptions", NEEDS(OBJECTS), {{"Exception", "1", "c1"}}},
+    [FEATURE_GC_HEAP] = {"gc-heap", NEEDS(GC_MODE) | NEEDS(OBJECTS) | NEEDS(THREADS), .check = gc_heap_check},
 };
 
 const char *feature_name(enum feature feature)

@@ -37,6 +37,7 @@ static struct error *read_from_dac_table(struct reader *in, struct gc_mode *mode
         *mode =
             (struct gc_mode){GC_SERVER, (uint32_t)read_uint(in, read_field(in, variables, GcDacVars_NumHeaps),
                                                             sizeof(uint32_t))};
+    mode->dac_variables = variables;
     return reader_finish(in);
 }
 

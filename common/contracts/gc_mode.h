@@ -6,6 +6,7 @@
 struct gc_mode {
     enum { GC_UNKNOWN, GC_WORKSTATION, GC_SERVER } kind;
     uint32_t heap_count;
+    uint64_t dac_variables; // .NET 10's GcDacVars; zero where the GC publishes a descriptor
 };
 
 // Leaves `mode` alone on failure.

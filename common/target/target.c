@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "target/page_cache.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ struct target {
     struct target_info info;
     bool (*poll)(void *context);
     void *poll_context;
+    pthread_t polling_thread; // the debuggers may be asked on no other
     unsigned reads_since_poll;
     uint64_t stop_id;
     bool stopped;
@@ -58,6 +60,7 @@ const struct target_info *target_about(const struct target *target)
 
 void target_set_interrupt_poll(struct target *target, bool (*poll)(void *context), void *context)
 {
+    target->polling_thread = pthread_self();
     target->poll = poll;
     target->poll_context = context;
 }
@@ -71,6 +74,7 @@ struct error *target_stop(struct target *target, uint64_t *stop_id)
         // A debugger's user can write to memory without the process running.
         page_cache_clear(&target->cache);
     }
+    target->polling_thread = pthread_self();
     target->stopped = true;
     *stop_id = target->stop_id;
     return NULL;
@@ -94,9 +98,15 @@ static struct error *poll_interrupt(struct target *target, unsigned cost)
     target->reads_since_poll += cost;
     if (target->reads_since_poll >= READS_PER_POLL) {
         target->reads_since_poll = 0;
-        target->interrupted |= target->poll && target->poll(target->poll_context);
+        target->interrupted |= target->poll && pthread_equal(target->polling_thread, pthread_self()) &&
+                               target->poll(target->poll_context);
     }
     return target->interrupted ? error_interrupted() : NULL;
+}
+
+struct error *target_poll(struct target *target)
+{
+    return poll_interrupt(target, READS_PER_POLL);
 }
 
 struct error *target_read(struct target *target, uint64_t address, void *buffer, size_t size)

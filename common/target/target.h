@@ -58,6 +58,9 @@ const struct target_info *target_about(const struct target *target);
 // need no polling of their own.
 void target_set_interrupt_poll(struct target *target, bool (*poll)(void *context), void *context);
 
+// For long work that reads nothing, or only borrowed memory.
+MUST_CHECK struct error *target_poll(struct target *target);
+
 // Brackets a command. Between the two calls the target's memory does not change.
 MUST_CHECK struct error *target_stop(struct target *target, uint64_t *stop_id);
 void target_resume(struct target *target);

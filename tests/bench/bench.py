@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import code_lookup
+import heap
 import stacks
 from harness import front_ends
 from pairs import compare, has
@@ -25,7 +26,7 @@ def bench_loading(pairs):
         )
 
 
-GROUPS = {"code": code_lookup.run, "stacks": stacks.run, "loading": bench_loading}
+GROUPS = {"code": code_lookup.run, "stacks": stacks.run, "heap": heap.run, "loading": bench_loading}
 
 
 def main():

@@ -10,6 +10,7 @@ DEBUGGEES = ROOT / "build/debuggees"
 ZOO = DEBUGGEES / "zoo/Zoo.dll"
 RUNTIME_ASYNC = DEBUGGEES / "runtime-async/RuntimeAsync.dll"
 STACKS = DEBUGGEES / "stacks/Stacks.dll"
+HEAP = DEBUGGEES / "heap/Heap.dll"
 SERVICE = DEBUGGEES / "service/Service.dll"
 IDLE = DEBUGGEES / "idle/Idle.dll"
 

@@ -1,0 +1,8 @@
+// Names of types as the heap commands of dotnet-dump print them: Shop.Cache<System.Int32,
+// System.String>+Entry[]
+#pragma once
+
+#include "contracts/type_handle.h"
+
+// The result belongs to the runtime. After a failure that is not fatal it is still set, to a stand-in.
+MUST_CHECK struct error *type_display_name(struct runtime *runtime, uint64_t handle, const char **name);

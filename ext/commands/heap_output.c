@@ -1,0 +1,95 @@
+#include "commands/heap_output.h"
+
+#include "analysis/display_name.h"
+
+#include <inttypes.h>
+
+const char *generation_name(enum generation generation)
+{
+    static const char *const names[GENERATION_COUNT] = {"gen0", "gen1", "gen2", "large", "pinned", "frozen"};
+    return names[generation];
+}
+
+const char *damage_description(const struct heap_damage *damage)
+{
+    static const char *const descriptions[] = {
+        [DAMAGE_MISSING] = "the memory is missing",
+        [DAMAGE_NO_TYPE] = "the MethodTable is wrong or cannot be read",
+        [DAMAGE_TOO_LARGE] = "the object is larger than the room that it has",
+    };
+    return descriptions[damage->kind];
+}
+
+struct error *heap_view_open(struct invocation *call, struct heap_view *view)
+{
+    view->out = call->out;
+    TRY(invocation_runtime(call, &view->runtime));
+    TRY(gc_heap_read(view->runtime, &view->heap));
+    if (view->heap->is_collecting)
+        TRY(out_tolerate(view->out,
+                         error_new(ERROR_BAD_DATA, "a GC is in progress, so objects may be missed or counted "
+                                                   "twice. Look again when it has ended")));
+    if (view->heap->damage)
+        TRY(out_tolerate(view->out,
+                         error_new(ERROR_BAD_DATA, "a part of the heap, of unknown size, may be left out: %s",
+                                   view->heap->damage)));
+    return NULL;
+}
+
+void heap_view_deinit(struct heap_view *view)
+{
+    walk_report_deinit(&view->report);
+}
+
+struct error *heap_view_put_skipped(const struct heap_view *view)
+{
+    const struct walk_report *report = &view->report;
+    out_number(view->out, "skipped_bytes", NULL, report->skipped_bytes);
+    if (!report->damage.count)
+        return NULL;
+    return out_tolerate(view->out, error_new(ERROR_BAD_DATA,
+                                             "%" PRIu64 " bytes of the heap were skipped, first at 0x%" PRIx64
+                                             ", where %s. verifyheap lists the places",
+                                             report->skipped_bytes, report->damage.items->start,
+                                             damage_description(report->damage.items)));
+}
+
+struct error *heap_view_type_name(const struct heap_view *view, const struct object_type *type,
+                                  const char **name)
+{
+    return out_tolerate(view->out, type_display_name(view->runtime, type->method_table, name));
+}
+
+struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals)
+{
+    static const struct column columns[] = {
+        {"mt", "MT", ADDRESS_WIDTH},
+        {"count", "Count", 10},
+        {"bytes", "TotalSize", 12},
+        {"name", "Class Name", 0},
+        {0},
+    };
+    struct writer *out = view->out;
+    struct type_total sum = {0};
+    totals_rank(totals);
+    out_line(out, "Statistics:");
+    out_begin_table(out, "types", columns);
+    vector_foreach (total, totals) {
+        const char *name;
+        TRY(heap_view_type_name(view, total->type, &name));
+        out_begin_row(out);
+        out_address(out, "mt", NULL, total->type->method_table);
+        out_number(out, "count", NULL, total->count);
+        out_number(out, "bytes", NULL, total->bytes);
+        out_string(out, "name", NULL, name);
+        out_end(out);
+        sum.count += total->count;
+        sum.bytes += total->bytes;
+        TRY(out_stream(out));
+    }
+    out_end(out);
+    out_number(out, "count", NULL, sum.count);
+    out_number(out, "bytes", NULL, sum.bytes);
+    out_line(out, "Total %" PRIu64 " objects, %" PRIu64 " bytes", sum.count, sum.bytes);
+    return NULL;
+}

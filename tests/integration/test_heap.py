@@ -1,0 +1,224 @@
+"""The walk of the GC heap, against dotnet-dump and the debuggee, for each flavour of GC."""
+
+import re
+import shutil
+import struct
+
+import pytest
+from harness import paths, sos
+from harness.core_editor import CoreEditor
+from harness.debuggee import Debuggee
+from harness.scenes import wait_until_asleep
+
+SERVER = {"DOTNET_gcServer": "1"}
+SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
+FLAVOURS = {
+    "workstation": {},
+    "server": SERVER | {"DOTNET_GCDynamicAdaptationMode": "0"},
+    "dynamic": SERVER,
+    "segments": SEGMENTS,
+    "server-segments": SERVER | SEGMENTS,
+}
+QUICK = ("workstation", "server")
+SOS_COMMANDS = [
+    "dumpheap",
+    "eeheap -gc",
+    "gcheapstat",
+    "dumpheap -stat -type Box<",
+    "dumpheap -short -min 1024 -max 9000",
+]
+
+
+class Heap(Debuggee):
+    def __init__(self, version, folder, flavour):
+        super().__init__(version, folder, paths.HEAP, **FLAVOURS[flavour])
+        self.flavour = flavour
+        wait_until_asleep(self.pid)
+        self.core = self.dump("heap")
+
+    def address(self, name):
+        with open(f"/proc/{self.pid}/mem", "rb") as memory:
+            memory.seek(self.report["handles"][name])
+            return struct.unpack("<Q", memory.read(8))[0]
+
+
+@pytest.fixture(scope="module")
+def heaps(tmp_path_factory):
+    started = {}
+
+    def get(version, flavour):
+        if (version, flavour) not in started:
+            started[version, flavour] = Heap(version, tmp_path_factory.mktemp("heap"), flavour)
+        return started[version, flavour]
+
+    yield get
+    for heap in started.values():
+        heap.close()
+        shutil.rmtree(heap.folder)
+
+
+@pytest.fixture(params=[name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FLAVOURS])
+def heap(request, heaps, major):
+    return heaps(major, request.param)
+
+
+@pytest.fixture
+def heap10(heaps):
+    return heaps(paths.NET10, "workstation")
+
+
+def number(text):
+    return int(text.replace(",", ""))
+
+
+def statistics(text):
+    rows = re.findall(r"^ *(\w{12,16}) +([\d,]+) +([\d,]+) (.*?) *$", text.partition("Statistics:")[2], re.MULTILINE)
+    return {int(mt, 16): (number(count), number(size), name) for mt, count, size, name in rows}
+
+
+def totals(answer):
+    return {int(each["mt"], 16): (each["count"], each["bytes"], each["name"]) for each in answer["types"]}
+
+
+def test_objects_types_and_regions_equal_dotnet_dump(cli, heap):
+    listing, regions, usage, boxes, sized = sos.analyze(heap.core, SOS_COMMANDS)
+    ours, our_regions, _, our_boxes, our_sized = cli.complete(heap.core, *SOS_COMMANDS)
+    objects = re.findall(r"^ +(\w{12}) +(\w{12}) +([\d,]+)(?: Free)? *$", listing, re.MULTILINE)
+    assert len(objects) > heap.report["nodes"]
+    assert [(int(each["address"], 16), int(each["mt"], 16), each["size"]) for each in ours["objects"]] == sorted(
+        (int(address, 16), int(mt, 16), number(size)) for address, mt, size in objects
+    )
+    assert totals(ours) == statistics(listing) == statistics(cli.run(heap.core, "dumpheap -stat").stdout)
+    assert totals(our_boxes) == statistics(boxes) != {}
+    assert (
+        [int(each["address"], 16) for each in our_sized["objects"]]
+        == sorted(int(line, 16) for line in re.findall(r"^ *(\w{12,16})$", sized, re.MULTILINE))
+        != []
+    )
+
+    gc = our_regions["gc"]
+    assert (gc["mode"], gc["has_regions"]) == (
+        "server" if "DOTNET_gcServer" in FLAVOURS[heap.flavour] else "workstation",
+        "segments" not in heap.flavour,
+    )
+    assert f"Number of GC Heaps: {gc['heap_count']}\n" in regions
+    for label in ("GC Allocated Heap Size", "GC Committed Heap Size"):
+        assert sos.labelled(cli.run(heap.core, "eeheap -gc").stdout)[label] == sos.labelled(regions)[label]
+    row = r"^Total +(\d+) +(\d+) +(\d+) +(\d+) +(\d+)"
+    assert (
+        re.findall(row, cli.run(heap.core, "gcheapstat").stdout, re.MULTILINE)[:2]
+        == re.findall(row, usage, re.MULTILINE)[:2]
+    )
+
+
+def test_objects_are_in_the_generations_that_the_debuggee_put_them_in(cli, heap):
+    for generation in ("gen0", "gen1", "gen2", "large", "pinned", "frozen"):
+        address = heap.address(generation)
+        inside, listed = cli.complete(heap.core, f"gcwhere {address + 13:x}", f"dumpheap -gen {generation} -short")
+        assert (inside["generation"], int(inside["object"], 16)) == (generation, address)
+        assert hex(address) in [each["address"] for each in listed["objects"]]
+    (large,) = cli.complete(heap.core, f"gcwhere {heap.address('large') + 700_000:x}")
+    assert (large["type"], large["size"]) == ("System.Int64[]", 800_024)
+    (verdict,) = cli.complete(heap.core, "verifyheap")
+    assert (verdict["errors"], verdict["objects"] > heap.report["nodes"]) == ([], True)
+
+
+@pytest.mark.parametrize("kind", ["live", "dump"])
+def test_every_front_end_counts_the_same(cli, front_end, heaps, major, kind):
+    heap = heaps(major, "workstation")
+    commands = ["dumpheap -stat", "eeheap", "gcheapstat", "verifyheap", f"gcwhere {heap.address('gen1'):x}"]
+    answers = front_end.complete(heap.pid if kind == "live" else heap.core, *commands)
+    assert answers == cli.complete(heap.core, *commands)
+    assert [each["count"] for each in answers[0]["types"] if each["name"] == "Heap.Node"] == [heap.report["nodes"]]
+
+
+def nodes(cli, core):
+    return [int(each["address"], 16) for each in cli.answers(core, "dumpheap -type Heap.Node")[0]["objects"]]
+
+
+@pytest.mark.parametrize("garbage", [0, 0x4141414141414141, "itself"])
+def test_a_corrupt_object_is_skipped_and_counted(cli, heap10, folder, garbage):
+    sound = nodes(cli, heap10.core)
+    victim = sound[1000]
+    core = CoreEditor(heap10.core, folder / "corrupt.core")
+    core.set_pointer(victim, victim if garbage == "itself" else garbage)
+    assert nodes(cli, core.path) == sound[:1000] + sound[1001:]
+    transcript = cli.run(core.path, "dumpheap -stat --json", "verifyheap --json")
+    census, verdict = transcript.answers
+    assert (transcript.status, census["complete"], census["skipped_bytes"]) == (3, False, 32)
+    assert [(each["address"], each["kind"]) for each in verdict["errors"]] == [(hex(victim), "bad-object")]
+
+
+def test_an_array_that_claims_too_much_is_skipped(cli, heap10, folder):
+    core = CoreEditor(heap10.core, folder / "long.core")
+    core.set_pointer(heap10.address("large") + 8, 0x7FFFFFFF)
+    (census,) = cli.answers(core.path, "dumpheap -stat")
+    assert (census["complete"], census["skipped_bytes"]) == (False, 800_024)
+
+
+def test_missing_memory_is_counted(cli, heap10, folder):
+    sound = nodes(cli, heap10.core)
+    page = sound[2500] & ~0xFFF
+    core = CoreEditor(heap10.core, folder / "cut.core")
+    core.drop_from(page)
+    (whole,), (cut,) = cli.complete(heap10.core, "dumpheap -stat"), cli.answers(core.path, "dumpheap -stat")
+    assert (cut["complete"], "the memory is missing" in cut["warnings"][-1]) == (False, True)
+    assert 0 < whole["bytes"] - cut["bytes"] <= cut["skipped_bytes"]
+
+
+def test_a_mini_dump_is_not_taken_for_an_empty_heap(cli, heaps, major):
+    core = heaps(major, "workstation").dump("mini")
+    transcript = cli.run(core, "dumpheap -stat --json")
+    assert transcript.status in (1, 3)
+    assert not transcript.answers[0]["complete"]
+
+
+@pytest.mark.parametrize(("name", "offset"), [("gen2", 8), ("pairs", 16 + 32 * 99)])
+def test_verifyheap_finds_a_wrong_reference(cli, heap10, folder, name, offset):
+    holder = heap10.address(name)
+    core = CoreEditor(heap10.core, folder / "wrong.core")
+    core.set_pointer(holder + offset, core.pointer(holder + offset) + 8)
+    (error,) = cli.complete(core.path, "verifyheap")[0]["errors"]
+    assert (error["address"], error["kind"], f"offset {offset} " in error["detail"]) == (
+        hex(holder),
+        "bad-reference",
+        True,
+    )
+    assert "No heap corruption" not in cli.run(core.path, "verifyheap").stdout
+    assert cli.run(heap10.core, "verifyheap").stdout.endswith("No heap corruption detected.\n")
+
+
+@pytest.mark.parametrize("arguments", ["-gen gen9", "-min many", "-stat -short", "2000 1000"])
+def test_wrong_usage_is_explained(cli, heap10, arguments):
+    transcript = cli.run(heap10.core, f"dumpheap {arguments}")
+    assert (transcript.status, transcript.stdout) == (2, "")
+
+
+def test_a_heap_that_is_walked_by_several_threads_equals_dotnet_dump(cli, folder):
+    with Debuggee(paths.NET10, folder, paths.HEAP) as process:
+        process.ask("flat=1000000")
+        process.ask("varied=300000")
+        wait_until_asleep(process.pid)
+        core = process.dump("heap")
+    (ours,) = cli.complete(core, "dumpheap -stat")
+    assert ours["count"] > 1_300_000
+    theirs = statistics(sos.analyze(core, ["dumpheap -stat"])[0])
+    # dotnet-dump has no names for the types of a Reflection.Emit module.
+    assert {mt: row[:2] for mt, row in totals(ours).items()} == {mt: row[:2] for mt, row in theirs.items()}
+
+
+@pytest.mark.slow
+def test_dumps_during_compacting_collections_are_right_or_partial(cli, major, folder):
+    with Debuggee(major, folder, paths.HEAP) as process:
+        process.ask("churn")
+        verdicts = []
+        for _ in range(20):
+            core = process.dump("heap")
+            (census,) = cli.answers(core, "dumpheap -stat")
+            verdicts.append(census["complete"])
+            if census["complete"]:
+                assert [each["count"] for each in census["types"] if each["name"] == "Heap.Node"] == [
+                    process.report["nodes"]
+                ]
+                assert cli.complete(core, "verifyheap")[0]["errors"] == []
+    assert False in verdicts
