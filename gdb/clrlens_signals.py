@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import signal
-
 import _clrlens
 from clrlens_adapter import Adapter
 
@@ -21,7 +19,7 @@ class _SignalIsRoutine(gdb.Function):  # type: ignore[misc]
     def invoke(self) -> bool:
         with self._adapter.in_condition():
             # A catchpoint overrides `handle`, where the user may have asked never to stop.
-            handling = gdb.execute(f"info signals {signal.Signals(self._adapter.signal()[1]).name}", to_string=True)
+            handling = gdb.execute(f"info signals {self._adapter.signal()[1]}", to_string=True)
             return handling.splitlines()[1].split()[1] == "No" or _clrlens.should_pass_signal(self._session)
 
 

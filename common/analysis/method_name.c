@@ -19,6 +19,19 @@ struct error *method_scope(struct runtime *runtime, const struct method_desc *me
     return method_instantiation(runtime, method, &scope->method_arguments);
 }
 
+static struct error *append_owner(struct runtime *runtime, uint64_t method_table, struct text *name)
+{
+    const char *owner = map_get(&runtime->caches[CACHE_OWNER_NAMES], method_table);
+    if (!owner) {
+        CLEANUP(text_deinit) struct text text = {0};
+        TRY(type_name_append(runtime, method_table, &text));
+        TRY(runtime_remember(runtime, CACHE_OWNER_NAMES, method_table, text_string(&text), text.length + 1,
+                             &owner));
+    }
+    text_append(name, owner);
+    return NULL;
+}
+
 static struct error *append_name(struct runtime *runtime, const struct method_desc *method,
                                  bool with_parameters, struct text *name)
 {
@@ -27,7 +40,7 @@ static struct error *append_name(struct runtime *runtime, const struct method_de
     if (method->method_class == METHOD_DYNAMIC)
         text_append(name, method->is_il_stub ? "ILStubClass" : "DynamicClass");
     else
-        TRY(type_name_append(runtime, method->table.address, name));
+        TRY(append_owner(runtime, method->table.address, name));
     text_append_char(name, '.');
     TRY(method_simple_name(runtime, method, name));
     TRY(type_arguments_append(runtime, scope.method_arguments, name));

@@ -32,6 +32,8 @@ uint64_t cursor_uint(struct cursor *cursor, size_t size)
 
 uint8_t cursor_u8(struct cursor *cursor)
 {
+    if (cursor->position < cursor->bytes.size && !cursor->overrun)
+        return cursor->bytes.data[cursor->position++];
     return (uint8_t)cursor_uint(cursor, 1);
 }
 

@@ -13,7 +13,8 @@ enum {
     WINDOW_SIZE = 1024 * PAGE_SIZE,
     HEADER_SIZE = 2 * OBJECT_WORD, // the MethodTable, and the number of components
     BATCH_SIZE = 512,
-    CACHE_BITS = 13,
+    CACHE_BITS = 15,
+    CACHE_SIZE = 1 << CACHE_BITS,
     MAX_DAMAGE = 4096,
     BYTES_PER_WALKER = 1 << 24,
     PREFETCH_DISTANCE = 1024,
@@ -46,7 +47,8 @@ struct walker {
         uint32_t base_size;
         uint32_t component_size;
         const struct object_type *type;
-    } types[1 << CACHE_BITS];
+    } types[CACHE_SIZE];
+    size_t type_count;
     uint8_t copy[COPY_SIZE];
 };
 
@@ -87,20 +89,30 @@ static bool is_in_window(const struct walker *walker, uint64_t address)
            address - walker->window_start + HEADER_SIZE <= walker->window.size;
 }
 
+// The type's entry, or the empty one that it would have.
 static struct cached_type *cache_entry(struct walker *walker, uint64_t method_table)
 {
-    return &walker->types[(method_table * 0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+    size_t index = (method_table * 0x9e3779b97f4a7c15) >> (64 - CACHE_BITS);
+    while (walker->types[index].method_table != method_table && walker->types[index].method_table)
+        index = (index + 1) % CACHE_SIZE;
+    return &walker->types[index];
 }
 
-// Leaves the entry alone if there is no such type.
-static struct error *learn_type(struct walker *walker, uint64_t method_table, struct cached_type *entry)
+// Does nothing if there is no such type.
+static struct error *learn_type(struct walker *walker, uint64_t method_table)
 {
     HOLD_LOCK(walker->walk);
     const struct object_type *type;
     struct error *error = object_type_find(walker->walk->runtime, method_table, &type);
-    if (!error)
-        *entry = (struct cached_type){method_table, type->base_size, type->component_size, type};
-    return error_unless_fatal(error);
+    if (error)
+        return error_unless_fatal(error);
+    if (++walker->type_count > CACHE_SIZE * 3 / 4) {
+        memset(walker->types, 0, sizeof walker->types);
+        walker->type_count = 1;
+    }
+    *cache_entry(walker, method_table) =
+        (struct cached_type){method_table, type->base_size, type->component_size, type};
+    return NULL;
 }
 
 // Gives a NULL type, and the kind of damage, if no object is there.
@@ -115,13 +127,11 @@ static struct error *read_object(struct walker *walker, uint64_t address, uint64
         return NULL;
     const uint8_t *header = walker->window.data + (address - walker->window_start);
     uint64_t method_table = decode_uint(header, OBJECT_WORD, false) & ~walker->walk->mark_bits;
-    struct cached_type *entry = cache_entry(walker, method_table);
     damage->kind = DAMAGE_NO_TYPE;
-    if (method_table < PAGE_SIZE)
-        return NULL;
-    if (entry->method_table != method_table)
-        TRY(learn_type(walker, method_table, entry));
-    if (entry->method_table != method_table)
+    if (method_table >= PAGE_SIZE && !cache_entry(walker, method_table)->type)
+        TRY(learn_type(walker, method_table));
+    const struct cached_type *entry = cache_entry(walker, method_table);
+    if (!entry->type)
         return NULL;
     damage->kind = DAMAGE_TOO_LARGE;
     object->size =
@@ -157,7 +167,8 @@ static uint64_t take_known_objects(struct walker *walker, uint64_t address, uint
         uint64_t size = entry->base_size +
                         entry->component_size * decode_uint(header + OBJECT_WORD, sizeof(uint32_t), false);
         struct heap_object object = {address, size, entry->type};
-        if (entry->method_table != method_table || size < MIN_OBJECT_SIZE || object_end(&object) > limit)
+        // An empty entry has no size.
+        if (size < MIN_OBJECT_SIZE || object_end(&object) > limit)
             break;
         walker->batch[count++] = object;
         address = object_end(&object);

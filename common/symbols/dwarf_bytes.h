@@ -5,8 +5,10 @@
 
 static inline void put_uint(struct text *bytes, uint64_t value, size_t size)
 {
-    for (; size--; value >>= 8)
-        text_append_char(bytes, (char)value);
+    char *end = text_reserve(bytes, size);
+    for (size_t i = 0; end && i < size; i++, value >>= 8)
+        end[i] = (char)value;
+    bytes->length += end ? size : 0;
 }
 
 static inline void put_byte(struct text *bytes, unsigned value)
@@ -44,10 +46,14 @@ static inline void end_length(struct text *bytes, size_t start)
 // With its terminator. The debuggers print names as they are, so control characters are replaced.
 static inline void put_name(struct text *bytes, const char *name)
 {
+    char *end = text_reserve(bytes, strlen(name) + 1);
+    if (!end)
+        return;
     for (const unsigned char *next = (const unsigned char *)name; *next; next++) {
         bool is_c1 = next[0] == 0xc2 && next[1] >= 0x80 && next[1] < 0xa0;
-        put_byte(bytes, *next < ' ' || *next == 0x7f || is_c1 ? '?' : *next);
+        *end++ = (char)(*next < ' ' || *next == 0x7f || is_c1 ? '?' : *next);
         next += is_c1;
     }
-    put_byte(bytes, 0);
+    *end++ = '\0';
+    bytes->length = (size_t)(end - bytes->data);
 }

@@ -105,10 +105,15 @@ def test_objects_types_and_regions_equal_dotnet_dump(cli, heap):
     for label in ("GC Allocated Heap Size", "GC Committed Heap Size"):
         assert sos.labelled(cli.run(heap.core, "eeheap -gc").stdout)[label] == sos.labelled(regions)[label]
     row = r"^Total +(\d+) +(\d+) +(\d+) +(\d+) +(\d+)"
-    assert (
-        re.findall(row, cli.run(heap.core, "gcheapstat").stdout, re.MULTILINE)[:2]
-        == re.findall(row, usage, re.MULTILINE)[:2]
+    ours, theirs = (
+        [list(map(int, each)) for each in re.findall(row, text, re.MULTILINE)[:2]]
+        for text in (cli.run(heap.core, "gcheapstat").stdout, usage)
     )
+    if gc["has_regions"]:
+        assert ours == theirs
+    else:
+        # It begins with a column for the ephemeral segment, and counts the generations' objects alone.
+        assert (sum(ours[0][:3]), ours[0][3]) == (theirs[0][0], theirs[0][4])
 
 
 def test_objects_are_in_the_generations_that_the_debuggee_put_them_in(cli, heap):
