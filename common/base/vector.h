@@ -14,9 +14,7 @@
 
 #define vector_push(vector, ...)                                                                             \
     ({                                                                                                       \
-        struct error *push_error_ = (vector)->count < (vector)->capacity                                     \
-                                        ? NULL                                                               \
-                                        : vector_make_room((vector), sizeof *(vector)->items);               \
+        struct error *push_error_ = vector_make_room((vector), sizeof *(vector)->items);                     \
         if (!push_error_)                                                                                    \
             (vector)->items[(vector)->count++] = (__VA_ARGS__);                                              \
         push_error_;                                                                                         \
