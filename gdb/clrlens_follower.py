@@ -92,7 +92,8 @@ class Follower:
             self._meet_runtime()
 
     def _note_exit(self, event: gdb.ExitedEvent) -> None:
-        if event.inferior != gdb.selected_inferior():
+        # gdb selects each inferior to end it, and crashes if we then switch to the one that has our files.
+        if event.inferior != gdb.selected_inferior() or self._adapter.has_files_outside(event.inferior.progspace):
             return
         self._has_live_runtime = False
         self._adapter.is_leaving = True

@@ -65,6 +65,9 @@ class SymbolFiles:
     def has_files(self) -> bool:
         return bool(self._objfiles)
 
+    def has_files_outside(self, space: gdb.Progspace) -> bool:
+        return any(objfile.is_valid() and objfile.progspace != space for objfile in self._objfiles.values())
+
     @contextmanager
     def _loading(self) -> Iterator[None]:
         self.is_loading = True

@@ -191,8 +191,10 @@ static enum crash_kind kind_of_signal(const struct crash *crash)
     if (!is_fault(crash->signal.number) || crash->signal.was_sent || !crash->stack.frames.count)
         return CRASH_SIGNAL;
     const struct stack_frame *top = crash->stack.frames.items;
+    // The guard page is met by a probe below the frame, or by the first use of the frame itself.
+    uint64_t frame_size = crash->stack.frames.count > 1 ? top[1].sp - top->sp : X64_WORD;
     if (crash->signal.number == SIGSEGV && crash->signal.has_address &&
-        crash->signal.address - top->sp + PROBE_REACH < PROBE_REACH + X64_WORD)
+        crash->signal.address - top->sp + PROBE_REACH < PROBE_REACH + MIN(frame_size, PROBE_REACH))
         return CRASH_STACK_OVERFLOW;
     return frame_is_managed(top) && top->is_active ? CRASH_ACCESS_VIOLATION : CRASH_NATIVE_FAULT;
 }

@@ -100,9 +100,10 @@ class Debugger(FrontEnd):
     def run(self, target, *commands, search=(), stdin=""):
         return self.launched(target, [f"clr {command}" for command in commands], search, stdin)
 
-    def launched(self, target, lines, search=(), stdin=""):
+    def launched(self, target, lines, search=(), stdin="", symbols=True):
         """Run the debugger's own command lines, in a debugger that `clrlens gdb` or `clrlens lldb` opened."""
         launcher = [paths.INSTALLED_CLI, *search_arguments(search), self.name, *target_arguments(target)]
+        launcher += [] if symbols else [self.early_flag, "clrsymbols off"]
         return self.batch(launcher, lines, stdin)
 
     def bare(self, lines, *arguments, after=(), **environment):
@@ -113,6 +114,7 @@ class Debugger(FrontEnd):
 
 class Gdb(Debugger):
     name = "gdb"
+    early_flag = "-iex"
     preamble = ()
 
     def batch(self, command, lines, stdin, after=(), **environment):
@@ -126,6 +128,7 @@ class Gdb(Debugger):
 
 class Lldb(Debugger):
     name = "lldb"
+    early_flag = "-O"
     preamble = ("settings set target.parallel-module-load false",)
 
     def batch(self, command, lines, stdin, after=(), **environment):

@@ -11,7 +11,9 @@ def failure(front_end, target, command):
     transcript = front_end.run(target, f"{command} --json", "help --json")
     answer, *later = transcript.answers
     assert answer["complete"] is False
-    assert transcript.stderr.count(answer["error"]["message"]) == 1
+    # A debugger also says, as it stops, why managed frames have no symbols.
+    message = answer["error"]["message"]
+    assert transcript.stderr.replace(f"have no symbols: {message}", "", 1).count(message) == 1
     if front_end.name == "cli":
         assert (transcript.status, later) == (2 if answer["error"]["code"] == "usage" else 1, [])
     else:

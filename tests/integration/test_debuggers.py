@@ -30,9 +30,9 @@ def text_commands(zoo):
 
 
 def test_same_answers_as_the_cli(debugger, cli, zoo, target):
-    # clrinfo names the files that earlier commands used, so it goes first.
+    # clrinfo names the files that symbols and earlier commands used, so it goes first.
     commands = [form for command in ["clrinfo", *text_commands(zoo)] for form in (command, f"{command} --json")]
-    transcript = debugger.run(target, *commands)
+    transcript = debugger.launched(target, [f"clr {command}" for command in commands], symbols=False)
     for command in commands:
         expected = cli.run(target, command)
         assert (expected.status, expected.stderr) == (0, "")
@@ -196,12 +196,17 @@ def test_a_dump_that_is_overwritten_while_open(debugger, zoo10, folder):
     assert "has been rewritten since it was opened" in after["error"]["message"]
 
 
-def test_a_dump_that_is_replaced_while_open(debugger, zoo10, zoo11, folder):
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_dump_that_is_replaced_while_open(debugger, zoo10, zoo11, folder, is_read):
     core = shutil.copy(zoo10.targets["heap"], folder / "app.core")
     other = shutil.copy(zoo11.targets["heap"], folder / "other.core")
     shell = "shell" if debugger.name == "gdb" else "platform shell"
-    (answer,) = debugger.launched(core, [f"{shell} mv {other} {core}", "eeversion --json"]).answers
-    assert answer["error"]["code"] == "no_target"
+    lines = ["bt", f"{shell} mv {other} {core}", "clrinfo --json"]
+    (answer,) = debugger.launched(core, lines, symbols=is_read).answers
+    if is_read:
+        assert answer["runtime"]["version"] == paths.NET10
+    else:
+        assert answer["error"]["code"] == "no_target"
 
 
 def test_ctrl_c_ends_a_wait_for_addresses(debugger, zoo10):
