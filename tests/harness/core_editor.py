@@ -1,4 +1,4 @@
-"""Damages a copy of a real dump."""
+"""Reads a real dump, and damages a copy of it."""
 
 import json
 import shutil
@@ -7,9 +7,9 @@ import struct
 PT_LOAD = 1
 
 
-class CoreEditor:
-    def __init__(self, source, path):
-        self.path = shutil.copy(source, path)
+class CoreReader:
+    def __init__(self, path):
+        self.path = path
         with open(self.path, "rb") as file:
             table, _, _, _, entry_size, count = struct.unpack_from("<QQIHHH", file.read(64), 32)
             file.seek(table)
@@ -27,6 +27,14 @@ class CoreEditor:
             file.seek(self.offset_of(address))
             return file.read(size)
 
+    def pointer(self, address):
+        return struct.unpack("<Q", self.read(address, 8))[0]
+
+
+class CoreEditor(CoreReader):
+    def __init__(self, source, path):
+        super().__init__(shutil.copy(source, path))
+
     def write(self, address, data):
         with open(self.path, "r+b") as file:
             file.seek(self.offset_of(address))
@@ -38,9 +46,6 @@ class CoreEditor:
         with open(self.path, "r+b") as file:
             file.seek(self.header_offsets[start] + 32)
             file.write(struct.pack("<Q", address - start))
-
-    def pointer(self, address):
-        return struct.unpack("<Q", self.read(address, 8))[0]
 
     def set_pointer(self, address, value):
         self.write(address, struct.pack("<Q", value))

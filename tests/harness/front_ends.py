@@ -100,10 +100,10 @@ class Debugger(FrontEnd):
     def run(self, target, *commands, search=(), stdin=""):
         return self.launched(target, [f"clr {command}" for command in commands], search, stdin)
 
-    def launched(self, target, lines, search=(), stdin="", symbols=True):
+    def launched(self, target, lines, search=(), stdin="", follows=True):
         """Run the debugger's own command lines, in a debugger that `clrlens gdb` or `clrlens lldb` opened."""
         launcher = [paths.INSTALLED_CLI, *search_arguments(search), self.name, *target_arguments(target)]
-        launcher += [] if symbols else [self.early_flag, "clrsymbols off"]
+        launcher += [] if follows else [self.early_flag, "clrsymbols off", self.early_flag, "clrsignals off"]
         return self.batch(launcher, lines, stdin)
 
     def bare(self, lines, *arguments, after=(), **environment):

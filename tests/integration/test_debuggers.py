@@ -32,7 +32,7 @@ def text_commands(zoo):
 def test_same_answers_as_the_cli(debugger, cli, zoo, target):
     # clrinfo names the files that symbols and earlier commands used, so it goes first.
     commands = [form for command in ["clrinfo", *text_commands(zoo)] for form in (command, f"{command} --json")]
-    transcript = debugger.launched(target, [f"clr {command}" for command in commands], symbols=False)
+    transcript = debugger.launched(target, [f"clr {command}" for command in commands], follows=False)
     for command in commands:
         expected = cli.run(target, command)
         assert (expected.status, expected.stderr) == (0, "")
@@ -202,7 +202,7 @@ def test_a_dump_that_is_replaced_while_open(debugger, zoo10, zoo11, folder, is_r
     other = shutil.copy(zoo11.targets["heap"], folder / "other.core")
     shell = "shell" if debugger.name == "gdb" else "platform shell"
     lines = ["bt", f"{shell} mv {other} {core}", "clrinfo --json"]
-    (answer,) = debugger.launched(core, lines, symbols=is_read).answers
+    (answer,) = debugger.launched(core, lines, follows=is_read).answers
     if is_read:
         assert answer["runtime"]["version"] == paths.NET10
     else:

@@ -217,7 +217,7 @@ def test_dumps_during_compacting_collections_are_right_or_partial(cli, major, fo
     with Debuggee(major, folder, paths.HEAP) as process:
         process.ask("churn")
         verdicts = []
-        for _ in range(20):
+        while len(verdicts) < (200 if all(verdicts) else 20):
             core = process.dump("heap")
             (census,) = cli.answers(core, "dumpheap -stat")
             verdicts.append(census["complete"])

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import backtraces, paths, sos
+from harness.core_editor import CoreReader
 from harness.debuggee import Debuggee
 
 pytestmark = pytest.mark.slow
@@ -12,15 +13,24 @@ def places(thread):
     return [(int(frame["sp"], 16), int(frame["ip"], 16), frame["method"]) for frame in thread["frames"]]
 
 
+def after_stackalloc(expected, ours, memory):
+    """In a P/Invoke, dotnet-dump has the SP from the caller's prologue. The return address shows the real one."""
+    (their_sp, ip, name), our_sp = expected, ours[0]
+    is_stale = our_sp < their_sp and memory.pointer(our_sp - 8) == ip != memory.pointer(their_sp - 8)
+    return (our_sp, ip, name) if is_stale else expected
+
+
 def compare_with_dotnet_dump(threads, core):
     """Returns how many frames were compared."""
     theirs = {os_id: [frame for frame, _ in frames] for os_id, frames in sos.stacks(core).items()}
     assert {thread["os_id"] for thread in threads} == set(theirs) - {0}
+    memory = CoreReader(core)
     for thread in threads:
         ours, expected = places(thread), theirs[thread["os_id"]]
         # dotnet-dump loses the newest frames of a thread that is in a stub, or in a helper that left no Frame.
-        assert ours[len(ours) - len(expected) :] == expected
-        assert ours == expected or thread["is_outside_without_frame"]
+        assert len(ours) == len(expected) or thread["is_outside_without_frame"]
+        shared = ours[len(ours) - len(expected) :]
+        assert shared == [after_stackalloc(*pair, memory) for pair in zip(expected, shared, strict=True)]
     return sum(map(len, theirs.values()))
 
 
