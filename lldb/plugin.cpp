@@ -1,4 +1,5 @@
 // Registers the commands with lldb.
+#include "abbreviations.h"
 #include "follower.h"
 
 #include <lldb/API/SBCommandInterpreter.h>
@@ -79,11 +80,15 @@ __attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger
     apply_launch_settings(debugger);
     auto host = std::make_shared<LldbHost>();
     SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
+    Abbreviations abbreviations;
+    for (size_t i = 0; commands[i]; i++)
+        abbreviations.note(interpreter, commands[i]->name);
     // Not a multiword command: those match one letter case only, and make lldb 14's `help` crash.
     interpreter.AddCommand("clr", new Command(host, nullptr),
                            "Inspect a .NET process or core dump. 'clr help' lists the commands.");
     for (size_t i = 0; commands[i]; i++)
         add_command(interpreter, host, commands[i]);
+    abbreviations.restore(interpreter);
     follow_process(debugger, host);
     return true;
 }

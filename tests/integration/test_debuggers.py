@@ -61,6 +61,12 @@ def test_builtin_help_is_not_hidden_and_knows_our_commands(debugger):
     assert "Commands (in a debugger" in output
 
 
+def test_lldbs_own_abbreviations_still_work(lldb):
+    transcript = lldb.bare(["set show auto-confirm", "ver"])
+    assert "auto-confirm (boolean)" in transcript.stdout
+    assert "lldb version" in transcript.stdout
+
+
 def test_pc_of_a_managed_thread(debugger, version, folder):
     with Debuggee(version, folder) as zoo:
         spinner = int(zoo.ask("spin"))

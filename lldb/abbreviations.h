@@ -1,0 +1,20 @@
+// Keeps lldb's own abbreviations, such as `set` for `settings`, which our names would make ambiguous.
+#pragma once
+
+#include <lldb/API/SBCommandInterpreter.h>
+
+#include <map>
+#include <string>
+
+class Abbreviations
+{
+  public:
+    // Notes what each beginning of the name means now.
+    void note(lldb::SBCommandInterpreter &interpreter, const std::string &name);
+
+    // Makes an alias of each that has lost its meaning since.
+    void restore(lldb::SBCommandInterpreter &interpreter) const;
+
+  private:
+    std::map<std::string, std::string> meanings;
+};
