@@ -6,7 +6,8 @@ def _load_clrlens() -> None:
     import os
     import sys
 
-    folder = os.path.dirname(os.path.realpath(__file__))
+    # Not __file__, which names the user's script if that sources this one.
+    folder = os.path.dirname(os.path.realpath(_load_clrlens.__code__.co_filename))
     sys.path.insert(0, folder)
     try:
         import clrlens_gdb

@@ -67,6 +67,12 @@ def test_lldbs_own_abbreviations_still_work(lldb):
     assert "lldb version" in transcript.stdout
 
 
+def test_gdb_loads_it_from_a_python_script(gdb, folder):
+    script = folder / "mine.py"
+    script.write_text(f"gdb.execute({gdb.init_line!r})")
+    assert "Commands (in a debugger" in gdb.batch([gdb.program], [f"source {script}", "clr help"], "").stdout
+
+
 def test_pc_of_a_managed_thread(debugger, version, folder):
     with Debuggee(version, folder) as zoo:
         spinner = int(zoo.ask("spin"))
