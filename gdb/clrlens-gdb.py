@@ -7,7 +7,7 @@ def _load_clrlens() -> None:
     import sys
 
     # Not __file__, which names the user's script if that sources this one.
-    folder = os.path.dirname(os.path.realpath(_load_clrlens.__code__.co_filename))
+    folder = os.path.dirname(os.path.realpath(sys._getframe().f_code.co_filename))
     sys.path.insert(0, folder)
     try:
         import clrlens_gdb
