@@ -191,6 +191,12 @@ def test_a_real_crash_stops_the_session(debugger, major, folder, how, kind, text
     assert source_line("Failures.cs", text) in [(each["file"], each["line"]) for each in answer["thread"]["frames"]]
 
 
+def test_a_sigsegv_from_kill_stops_the_session_and_is_no_fault(gdb, major, folder):
+    send = "python import os; os.kill(gdb.selected_inferior().pid, 11)"
+    (answer,) = launch(gdb, major, folder, ["mark"], [send, "continue", "clrcrash --json"]).answers
+    assert (answer["kind"], answer["signal"], answer["fault_address"]) == ("signal", "SIGSEGV", None)
+
+
 def check_steps(stacks, least):
     """Each stack is a list of names. Returns the names that were on top."""
     ours = [names for names in stacks if backtraces.Frame(0, names[0]).is_managed or "clr$" in names[0]]
