@@ -130,8 +130,11 @@ struct error *method_desc_verify(struct runtime *runtime, uint64_t address, stru
     TRY(method_desc_read(runtime, address, method));
     CLEANUP(vector_deinit) address_list siblings = {0};
     TRY(list_chunk(runtime, method->chunk, &siblings));
+    // A pointer can pass for an IL method, with its high bits as the slot. Edits add methods with no slot.
+    bool has_sound_slot = method->method_class != METHOD_IL || method->slot < method->table.method_count ||
+                          method->slot == UINT16_MAX;
     vector_foreach (sibling, &siblings) {
-        if (*sibling == address && !method->table.is_free)
+        if (*sibling == address && !method->table.is_free && has_sound_slot)
             return NULL;
     }
     return error_new(ERROR_BAD_DATA, "no MethodDesc begins at 0x%" PRIx64, address);
