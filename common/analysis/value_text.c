@@ -1,8 +1,6 @@
 #include "analysis/value_text.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,18 +24,7 @@ static void append_real(double value, bool is_single, struct text *text)
         text_append(text, isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
         return;
     }
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    locale_t previous = uselocale(plain);
-    char digits[32];
-    for (int count = is_single ? FLT_DIG : DBL_DIG; count <= DBL_DECIMAL_DIG; count++) {
-        snprintf(digits, sizeof digits, "%.*g", count, value);
-        if ((is_single ? strtof(digits, NULL) : strtod(digits, NULL)) == value)
-            break;
-    }
-    uselocale(previous);
-    if (plain)
-        freelocale(plain);
-    text_append(text, digits);
+    text_append_real(text, value, is_single);
 }
 
 static void append_character(uint16_t unit, struct text *text)

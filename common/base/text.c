@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 
+#include <float.h>
+#include <locale.h>
 #include <stdio.h>
 
 bool text_grow(struct text *text, size_t extra)
@@ -73,4 +75,20 @@ const char *path_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+void text_append_real(struct text *text, double value, bool is_single)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    locale_t previous = uselocale(plain);
+    char digits[32];
+    for (int count = is_single ? FLT_DIG : DBL_DIG; count <= DBL_DECIMAL_DIG; count++) {
+        snprintf(digits, sizeof digits, "%.*g", count, value);
+        if ((is_single ? strtof(digits, NULL) : strtod(digits, NULL)) == value)
+            break;
+    }
+    uselocale(previous);
+    if (plain)
+        freelocale(plain);
+    text_append(text, digits);
 }

@@ -44,6 +44,8 @@ static inline void text_append_char(struct text *text, char character)
 }
 
 void text_append_code_point(struct text *text, uint32_t code_point);
+// Just enough digits to read back as the same number, with a point in any locale.
+void text_append_real(struct text *text, double value, bool is_single);
 PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
 VPRINTF_LIKE(2) void text_vprintf(struct text *text, const char *format, va_list arguments);
 

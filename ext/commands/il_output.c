@@ -5,9 +5,7 @@
 #include "image/il_blocks.h"
 #include "image/il_instruction.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <stdio.h>
 
 // A few bytes of IL can stand for a long name, so the names of one listing are bounded together.
@@ -157,18 +155,7 @@ static void append_real(struct text *text, const struct il_instruction *instruct
         float value;
     } narrow = {(uint32_t)wide.bits};
     bool is_wide = instruction->kind == OPERAND_R64;
-    char digits[32];
-    for (int precision = is_wide ? DBL_DIG : FLT_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, is_wide ? wide.value : (double)narrow.value);
-        if (is_wide ? strtod(digits, NULL) == wide.value : strtof(digits, NULL) == narrow.value)
-            break;
-    }
-    const char *point = localeconv()->decimal_point;
-    const char *found = strstr(digits, point);
-    if (found)
-        text_printf(text, "%.*s.%s", (int)(found - digits), digits, found + strlen(point));
-    else
-        text_append(text, digits);
+    text_append_real(text, is_wide ? wide.value : narrow.value, !is_wide);
 }
 
 static struct error *put_targets(struct listing *listing, const struct il_instruction *instruction)
