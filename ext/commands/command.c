@@ -5,13 +5,10 @@
 #include <strings.h>
 
 const struct command *const commands[] = {
-    &clrstack_command,   &pstacks_command,        &clrthreads_command, &threads_command,
-    &setthread_command,  &printexception_command, &clrcrash_command,   &dumpheap_command,
-    &eeheap_command,     &gcheapstat_command,     &gcwhere_command,    &verifyheap_command,
-    &codeheaps_command,  &ip2md_command,          &dumpmd_command,     &dumpmt_command,
-    &dumpil_command,     &ehinfo_command,         &clru_command,       &name2ee_command,
-    &clrmodules_command, &eeversion_command,      &clrinfo_command,    &setclrpath_command,
-    &clrsymbols_command, &clrsignals_command,     &help_command,       NULL,
+#define COMMAND(name) &name##_command,
+#include "commands/table.def"
+#undef COMMAND
+    NULL,
 };
 
 const struct command *command_find(const char *name)

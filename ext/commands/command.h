@@ -3,7 +3,7 @@
 
 #include "session.h"
 
-enum { MAX_OPTIONS = 12, MAX_EXAMPLES = 6 };
+enum { MAX_OPTIONS = 16, MAX_EXAMPLES = 6 };
 
 #define ANY_NUMBER SIZE_MAX
 
@@ -40,11 +40,9 @@ struct command {
 // In the order of the help. Ends with NULL.
 extern const struct command *const commands[];
 
-extern const struct command clrstack_command, pstacks_command, clrthreads_command, threads_command,
-    setthread_command, printexception_command, clrcrash_command, dumpheap_command, eeheap_command,
-    gcheapstat_command, gcwhere_command, verifyheap_command, codeheaps_command, ip2md_command, dumpmd_command,
-    dumpmt_command, dumpil_command, ehinfo_command, name2ee_command, clrmodules_command, eeversion_command,
-    clrinfo_command, clru_command, setclrpath_command, clrsymbols_command, clrsignals_command, help_command;
+#define COMMAND(name) extern const struct command name##_command;
+#include "commands/table.def"
+#undef COMMAND
 
 // By name or alias, in any letter case. Returns NULL for none.
 const struct command *command_find(const char *name);
