@@ -50,6 +50,7 @@ static const struct feature_rules {
     [FEATURE_THREADS] = {"threads", 0, {{"Thread", "1", "c1"}}},
     [FEATURE_STACKS] = {"stacks", NEEDS(THREADS) | NEEDS(CODE_LOOKUP), {{"StackWalk", "1", "c1"}}},
     [FEATURE_EXCEPTIONS] = {"exceptions", NEEDS(OBJECTS), {{"Exception", "1", "c1"}}},
+    [FEATURE_STATICS] = {"statics", NEEDS(FIELDS) | NEEDS(THREADS)},
     [FEATURE_GC_HEAP] = {"gc-heap", NEEDS(GC_MODE) | NEEDS(OBJECTS) | NEEDS(THREADS), .check = gc_heap_check},
 };
 

@@ -90,6 +90,9 @@ void runtime_destroy(struct runtime *runtime)
 {
     if (!runtime)
         return;
+    vector_foreach (possession, &runtime->possessions)
+        possession->destroy(possession->object);
+    vector_deinit(&runtime->possessions);
     for (size_t i = 0; i < FEATURE_COUNT; i++)
         error_destroy(runtime->features[i].error);
     for (size_t i = 0; i < CACHE_COUNT; i++)
@@ -119,4 +122,9 @@ struct error *runtime_remember(struct runtime *runtime, enum runtime_cache cache
         return error_no_memory();
     memcpy(stored, &copy, sizeof copy);
     return map_put(&runtime->caches[cache], key, copy);
+}
+
+struct error *runtime_adopt(struct runtime *runtime, void *object, void (*destroy)(void *object))
+{
+    return vector_push(&runtime->possessions, (struct possession){object, destroy});
 }

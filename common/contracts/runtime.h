@@ -27,6 +27,10 @@ enum runtime_cache {
     CACHE_GC_HEAP,
     CACHE_OBJECT_TYPES,
     CACHE_TYPE_NAMES,
+    CACHE_GC_INFO,
+    CACHE_FIELDS,
+    CACHE_STATICS,
+    CACHE_HEAP_GRAPH,
     CACHE_COUNT,
 };
 
@@ -51,6 +55,10 @@ struct runtime {
     struct map caches[CACHE_COUNT];
     struct memory_watch *watch;   // while it is set, readers add to it all that they read
     VECTOR(const char *) notices; // see runtime_notice
+    VECTOR(struct possession {
+        void *object;
+        void (*destroy)(void *object);
+    }) possessions;
 };
 
 // The target must be stopped. It and `search` must outlive every use of the result.
@@ -70,6 +78,9 @@ MUST_CHECK struct error *runtime_notice(struct runtime *runtime, const char *mes
 // Copies `value` into the arena and into a cache. `*stored` points to the copy.
 MUST_CHECK struct error *runtime_remember(struct runtime *runtime, enum runtime_cache cache, uint64_t key,
                                           const void *value, size_t size, void *stored);
+
+// For what is too large for the arena. On failure the caller still owns `object`.
+MUST_CHECK struct error *runtime_adopt(struct runtime *runtime, void *object, void (*destroy)(void *object));
 
 // Makes `kept` a copy of `vector` in the arena. It is read-only, and is never released.
 #define runtime_keep_vector(runtime, kept, vector)                                                           \

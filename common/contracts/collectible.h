@@ -1,0 +1,9 @@
+// What keeps the assemblies of an AssemblyLoadContext that can be unloaded.
+#pragma once
+
+#include "contracts/runtime.h"
+
+// The System.Reflection.LoaderAllocator that every object of this type keeps alive. Zero unless the type is
+// collectible.
+MUST_CHECK struct error *collectible_type_keeper(struct runtime *runtime, uint64_t method_table,
+                                                 uint64_t *object);
