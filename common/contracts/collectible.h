@@ -7,3 +7,7 @@
 // collectible.
 MUST_CHECK struct error *collectible_type_keeper(struct runtime *runtime, uint64_t method_table,
                                                  uint64_t *object);
+
+// The same for a LoaderAllocator that is known to be collectible. Zero once it is being unloaded.
+MUST_CHECK struct error *collectible_allocator_keeper(struct runtime *runtime, uint64_t allocator,
+                                                      uint64_t *object);

@@ -8,6 +8,7 @@
 #include "contracts/fields.h"
 #include "contracts/gc_heap.h"
 #include "contracts/gc_mode.h"
+#include "contracts/handles.h"
 #include "contracts/method_debug_info.h"
 #include "contracts/stubs.h"
 
@@ -52,6 +53,9 @@ static const struct feature_rules {
     [FEATURE_EXCEPTIONS] = {"exceptions", NEEDS(OBJECTS), {{"Exception", "1", "c1"}}},
     [FEATURE_STATICS] = {"statics", NEEDS(FIELDS) | NEEDS(THREADS)},
     [FEATURE_GC_HEAP] = {"gc-heap", NEEDS(GC_MODE) | NEEDS(OBJECTS) | NEEDS(THREADS), .check = gc_heap_check},
+    [FEATURE_HANDLES] = {"handles", NEEDS(GC_HEAP), .check = handles_check},
+    [FEATURE_FINALIZER_QUEUE] = {"finalizer-queue", NEEDS(GC_HEAP)},
+    [FEATURE_COLLECTIBLE] = {"collectible-types", NEEDS(FIELDS)},
 };
 
 const char *feature_name(enum feature feature)

@@ -81,6 +81,13 @@ static void read_flavour(struct builder *builder)
     };
 }
 
+static uint64_t server_heap(const struct builder *builder, uint32_t index)
+{
+    struct reader *in = builder->in;
+    return read_element(in, read_pointer(in, variable_address(builder, GcDacVars_Heaps, Global_Heaps)),
+                        index);
+}
+
 static struct heap_variables read_variables(const struct builder *builder, uint32_t index)
 {
     struct reader *in = builder->in;
@@ -94,8 +101,7 @@ static struct heap_variables read_variables(const struct builder *builder, uint3
         };
     }
     const enum layout_entry table = GcDacVars_HeapFieldOffsets;
-    uint64_t heap =
-        read_element(in, read_pointer(in, variable_address(builder, GcDacVars_Heaps, Global_Heaps)), index);
+    uint64_t heap = server_heap(builder, index);
     return (struct heap_variables){
         heap + field_offset(builder, table, HeapFieldOffsets_GenerationTable, GCHeap_GenerationTable),
         read_pointer(in, heap + field_offset(builder, table, HeapFieldOffsets_EphemeralHeapSegment,
@@ -269,6 +275,21 @@ struct error *gc_heap_read(struct runtime *runtime, const struct gc_heap **heap)
 {
     TRY(feature_require(runtime, FEATURE_GC_HEAP));
     return read_once(runtime, heap);
+}
+
+struct error *gc_heap_finalize_queue(struct runtime *runtime, uint32_t index, uint64_t *queue)
+{
+    const struct gc_heap *heap;
+    TRY(gc_heap_read(runtime, &heap));
+    READER(in, runtime);
+    const struct builder builder = {&in, {heap->mode}};
+    uint64_t variable = heap->mode.kind == GC_WORKSTATION
+                            ? variable_address(&builder, GcDacVars_FinalizeQueue, Global_GCHeapFinalizeQueue)
+                            : server_heap(&builder, index) +
+                                  field_offset(&builder, GcDacVars_HeapFieldOffsets,
+                                               HeapFieldOffsets_FinalizeQueue, GCHeap_FinalizeQueue);
+    *queue = read_pointer(&in, variable);
+    return reader_finish(&in);
 }
 
 const struct heap_range *gc_heap_range_of(const struct gc_heap *heap, uint64_t address)

@@ -45,4 +45,7 @@ MUST_CHECK struct error *gc_heap_read(struct runtime *runtime, const struct gc_h
 // Returns NULL for an address in none.
 const struct heap_range *gc_heap_range_of(const struct gc_heap *heap, uint64_t address);
 
+// The address of the CFinalize of one of the heaps.
+MUST_CHECK struct error *gc_heap_finalize_queue(struct runtime *runtime, uint32_t index, uint64_t *queue);
+
 MUST_CHECK struct error *gc_heap_check(struct runtime *runtime);

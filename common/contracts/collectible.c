@@ -1,0 +1,49 @@
+#include "contracts/collectible.h"
+
+#include "contracts/feature_checks.h"
+#include "contracts/fields.h"
+#include "contracts/reader.h"
+
+#include <inttypes.h>
+
+enum { TYPE_IS_COLLECTIBLE = 0x200000 };
+
+// The managed object's scout, whose one field follows its MethodTable, points back to the allocator.
+static struct error *verify_keeper(struct runtime *runtime, uint64_t allocator, uint64_t object)
+{
+    uint64_t scout;
+    TRY(object_reference_field(runtime, object, "m_scout", &scout));
+    READER(in, runtime);
+    uint64_t owner = read_element(&in, scout, 1);
+    TRY(reader_finish(&in));
+    return owner == allocator ? NULL : error_new(ERROR_BAD_DATA, "0x%" PRIx64 " belongs to another", object);
+}
+
+struct error *collectible_allocator_keeper(struct runtime *runtime, uint64_t allocator, uint64_t *object)
+{
+    *object = 0;
+    TRY(feature_require(runtime, FEATURE_COLLECTIBLE));
+    READER(in, runtime);
+    uint64_t handle = read_field(&in, allocator, LoaderAllocator_ObjectHandle);
+    uint64_t keeper = handle ? read_pointer(&in, handle) : 0;
+    struct error *error = reader_finish(&in);
+    if (keeper)
+        error = verify_keeper(runtime, allocator, keeper);
+    TRY(error_context(error, "the object of the LoaderAllocator at 0x%" PRIx64, allocator));
+    *object = keeper;
+    return NULL;
+}
+
+struct error *collectible_type_keeper(struct runtime *runtime, uint64_t method_table, uint64_t *object)
+{
+    *object = 0;
+    READER(in, runtime);
+    if (!(read_field(&in, method_table, MethodTable_MTFlags) & TYPE_IS_COLLECTIBLE))
+        return reader_finish(&in);
+    // An instantiation over a collectible type is loaded in that type's module, and not in its own.
+    uint64_t module = read_field(&in, read_field(&in, method_table, MethodTable_AuxiliaryData),
+                                 MethodTableAuxiliaryData_LoaderModule);
+    uint64_t allocator = read_field(&in, module, Module_LoaderAllocator);
+    TRY(reader_finish(&in));
+    return collectible_allocator_keeper(runtime, allocator, object);
+}
