@@ -8,41 +8,68 @@
 
 static struct error *append_type(struct runtime *runtime, uint64_t handle, struct text *name, unsigned depth);
 
-// Takes `count` arguments off the list.
-static struct error *append_arguments(struct runtime *runtime, struct type_list *arguments, uint32_t count,
+// Either handles in the target, or names.
+struct arguments {
+    struct type_list handles;
+    const char *const *names;
+    uint32_t used;
+};
+
+// Takes the next `count` arguments.
+static struct error *append_arguments(struct runtime *runtime, struct arguments *arguments, uint32_t count,
                                       struct text *name, unsigned depth)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t handle;
-        TRY(type_list_get(runtime, *arguments, i, &handle));
+    for (uint32_t i = 0; i < count; i++, arguments->used++) {
         text_append(name, i ? ", " : "<");
+        if (arguments->names) {
+            text_append(name, arguments->names[arguments->used]);
+            continue;
+        }
+        uint64_t handle;
+        TRY(type_list_get(runtime, arguments->handles, arguments->used, &handle));
         TRY(append_type(runtime, handle, name, depth + 1));
     }
     text_append(name, count ? ">" : "");
-    arguments->address += (uint64_t)count * runtime->model.pointer_size;
-    arguments->count -= count;
     return NULL;
 }
 
 // Each enclosing type takes as many of the arguments as its name says, after a backtick.
 static struct error *append_definition(struct runtime *runtime, const struct metadata *metadata,
-                                       uint32_t token, struct type_list *arguments, struct text *name,
+                                       uint32_t token, struct arguments *arguments, struct text *name,
                                        unsigned depth)
 {
     TRY(name_check_limits(name, depth));
     uint32_t enclosing;
     struct type_row row;
-    TRY(metadata_enclosing_type(metadata, token, &enclosing));
+    TRY(metadata_type_scope(metadata, token, &enclosing));
     TRY(metadata_type(metadata, token, &row));
+    if (token_table(enclosing) != token_table(token))
+        enclosing = 0;
     if (enclosing)
         TRY(append_definition(runtime, metadata, enclosing, arguments, name, depth + 1));
     text_printf(name, "%s%s%s", enclosing ? "+" : "", row.name_space, row.name_space[0] ? "." : "");
     const char *backtick = strrchr(row.name, '`');
     char *end = NULL;
     unsigned long count = backtick ? strtoul(backtick + 1, &end, 10) : 0;
-    bool is_generic = count && !*end && count <= arguments->count;
+    bool is_generic = count && !*end && count <= arguments->handles.count - arguments->used;
     text_append_bytes(name, row.name, is_generic ? (size_t)(backtick - row.name) : strlen(row.name));
     return append_arguments(runtime, arguments, is_generic ? (uint32_t)count : 0, name, depth);
+}
+
+static struct error *append_instantiation(struct runtime *runtime, uint64_t module, uint32_t token,
+                                          struct arguments arguments, struct text *name, unsigned depth)
+{
+    const struct metadata *metadata;
+    TRY(module_metadata(runtime, module, &metadata));
+    TRY(append_definition(runtime, metadata, token, &arguments, name, depth));
+    return append_arguments(runtime, &arguments, arguments.handles.count - arguments.used, name, depth);
+}
+
+struct error *token_display_name_append(struct runtime *runtime, uint64_t module, uint32_t token,
+                                        const char *const *arguments, uint32_t count, struct text *name)
+{
+    return append_instantiation(runtime, module, token, (struct arguments){{.count = count}, arguments}, name,
+                                0);
 }
 
 static struct error *append_type(struct runtime *runtime, uint64_t handle, struct text *name, unsigned depth)
@@ -57,10 +84,8 @@ static struct error *append_type(struct runtime *runtime, uint64_t handle, struc
     }
     if (type.is_free || token_table(type.token) != TABLE_TYPE_DEF || !token_row(type.token))
         return type_name_append(runtime, handle, name);
-    const struct metadata *metadata;
-    TRY(module_metadata(runtime, type.module, &metadata));
-    TRY(append_definition(runtime, metadata, type.token, &type.arguments, name, depth));
-    return append_arguments(runtime, &type.arguments, type.arguments.count, name, depth);
+    return append_instantiation(runtime, type.module, type.token, (struct arguments){type.arguments}, name,
+                                depth);
 }
 
 struct error *type_display_name(struct runtime *runtime, uint64_t handle, const char **result)

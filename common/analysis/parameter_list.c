@@ -167,7 +167,7 @@ static struct error *print_method(struct printer *printer, bool with_result, uns
     return NULL;
 }
 
-static uint32_t read_array_rank(struct cursor *in)
+uint32_t signature_array_rank(struct cursor *in)
 {
     uint32_t rank = cursor_compressed(in);
     // Then come two counted lists: sizes and lower bounds.
@@ -178,7 +178,7 @@ static uint32_t read_array_rank(struct cursor *in)
     return rank;
 }
 
-static uint32_t read_type_token(struct cursor *in)
+uint32_t signature_type_token(struct cursor *in)
 {
     static const enum metadata_table tables[] = {TABLE_TYPE_DEF, TABLE_TYPE_REF, TABLE_TYPE_SPEC,
                                                  TABLE_MODULE};
@@ -194,7 +194,7 @@ static struct error *print_type(struct printer *printer, unsigned depth)
     switch (element) {
     case ELEMENT_CLASS:
     case ELEMENT_VALUE_TYPE:
-        return print_token(printer, printer->scope->module, read_type_token(in));
+        return print_token(printer, printer->scope->module, signature_type_token(in));
     case ELEMENT_HANDLE:
         return print_embedded_handle(printer, depth);
     case ELEMENT_POINTER:
@@ -202,7 +202,7 @@ static struct error *print_type(struct printer *printer, unsigned depth)
     case ELEMENT_VECTOR:
     case ELEMENT_ARRAY:
         TRY(print_type(printer, depth + 1));
-        print_suffix(printer, element, element == ELEMENT_ARRAY ? read_array_rank(in) : 1);
+        print_suffix(printer, element, element == ELEMENT_ARRAY ? signature_array_rank(in) : 1);
         return NULL;
     case ELEMENT_TYPE_VARIABLE:
         if (printer->scope->element_type)

@@ -19,3 +19,7 @@ MUST_CHECK struct error *parameter_list_append(struct runtime *runtime, const st
 // cursor has not moved, and `text` may hold a part of the name.
 MUST_CHECK struct error *signature_type_append(struct runtime *runtime, const struct signature_scope *scope,
                                                struct cursor *in, struct text *text);
+
+// These read what follows an ELEMENT_ARRAY's inner type, and what follows an ELEMENT_CLASS.
+uint32_t signature_array_rank(struct cursor *in);
+uint32_t signature_type_token(struct cursor *in);

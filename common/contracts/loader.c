@@ -117,6 +117,30 @@ struct error *module_look_up(struct runtime *runtime, uint64_t module, enum layo
     return reader_finish(&in);
 }
 
+struct error *module_map_values(struct runtime *runtime, uint64_t module, enum layout_entry map,
+                                address_list *values)
+{
+    READER(in, runtime);
+    struct chain chain = {.name = "a module's map of tokens"};
+    uint64_t part = field_address(&in, module, map);
+    uint64_t flags_mask = read_field(&in, part, ModuleLookupMap_SupportedFlagsMask);
+    for (uint64_t total = 0; part; part = read_field(&in, part, ModuleLookupMap_Next)) {
+        TRY(chain_step(&chain, part));
+        uint64_t count = read_field(&in, part, ModuleLookupMap_Count);
+        uint64_t table = read_field(&in, part, ModuleLookupMap_TableData);
+        total += count;
+        if (total >> ROW_BITS > 1)
+            return error_new(ERROR_BAD_DATA,
+                             "a map of module 0x%" PRIx64 " has more entries than tokens exist", module);
+        for (uint64_t i = 0; i < count && !in.error; i++) {
+            uint64_t value = read_element(&in, table, i) & ~flags_mask;
+            if (value)
+                TRY(vector_push(values, value));
+        }
+    }
+    return reader_finish(&in);
+}
+
 struct error *global_loader_allocator(struct runtime *runtime, uint64_t *allocator)
 {
     READER(in, runtime);

@@ -27,4 +27,8 @@ MUST_CHECK struct error *modules_list(struct runtime *runtime, address_list *mod
 MUST_CHECK struct error *module_look_up(struct runtime *runtime, uint64_t module, enum layout_entry map,
                                         uint32_t token, uint64_t *value);
 
+// Adds all that a map holds. On failure the list keeps those before the fault.
+MUST_CHECK struct error *module_map_values(struct runtime *runtime, uint64_t module, enum layout_entry map,
+                                           address_list *values);
+
 MUST_CHECK struct error *global_loader_allocator(struct runtime *runtime, uint64_t *allocator);

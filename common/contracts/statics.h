@@ -1,6 +1,7 @@
 // Where static fields are.
 #pragma once
 
+#include "contracts/fields.h"
 #include "contracts/thread.h"
 
 // A static field that holds a reference, or the box of a struct.
@@ -21,3 +22,19 @@ MUST_CHECK struct error *static_references_list(struct runtime *runtime, static_
 // The object[] through which a thread keeps its thread statics alive, or zero.
 MUST_CHECK struct error *thread_statics_holder(struct runtime *runtime, const struct managed_thread *thread,
                                                uint64_t *object);
+
+// Where a static of this type is; zero if the runtime has not made room for it. That of a struct holds a
+// reference to a box, unless the field has an RVA. `thread` matters only for a thread static.
+MUST_CHECK struct error *static_slot(struct runtime *runtime, uint64_t method_table,
+                                     const struct field *field, const struct managed_thread *thread,
+                                     uint64_t *slot);
+
+enum class_state {
+    CLASS_HAS_NO_CONSTRUCTOR,
+    CLASS_PENDING, // its constructor has not begun, or is running
+    CLASS_INITIALIZED,
+    CLASS_FAILED,
+};
+
+MUST_CHECK struct error *class_state_read(struct runtime *runtime, uint64_t method_table,
+                                          enum class_state *state);

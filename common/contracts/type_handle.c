@@ -19,7 +19,9 @@ enum {
     CATEGORY_PRIMITIVE = 0x70000,
     CATEGORY_ARRAY = 0x80000,
     CATEGORY_VECTOR = 0xa0000,
+    IS_COLLECTIBLE = 0x200000,
     CONTAINS_GC_POINTERS = 0x1000000,
+    CONTAINS_GENERIC_VARIABLES = 0x20000000,
     TYPE_DEF_ROW_SHIFT = 8,
     TAG_CANONICAL = 0x1,
     TAG_TYPE_DESC = 0x2,
@@ -52,6 +54,8 @@ struct error *method_table_read(struct runtime *runtime, uint64_t address, struc
         .interface_count = (uint16_t)read_field(&in, address, MethodTable_NumInterfaces),
         .virtual_count = (uint16_t)read_field(&in, address, MethodTable_NumVirtuals),
         .has_gc_pointers = flags & CONTAINS_GC_POINTERS,
+        .is_collectible = flags & IS_COLLECTIBLE,
+        .is_open = flags & CONTAINS_GENERIC_VARIABLES,
         .is_free = address == read_variable(&in, Global_FreeObjectMethodTable),
     };
     if (table->is_free || in.error)

@@ -19,6 +19,8 @@ struct method_table {
     uint16_t virtual_count;
     uint16_t method_count;
     bool has_gc_pointers;
+    bool is_collectible;
+    bool is_open; // it has generic parameters, so it has no objects or statics
     bool is_free; // the GC's filler, which has no class
 };
 

@@ -103,6 +103,11 @@ struct error *metadata_type_methods(const struct metadata *metadata, uint32_t to
     return list_members(metadata, &type_methods, token, methods);
 }
 
+struct error *metadata_type_fields(const struct metadata *metadata, uint32_t token, token_list *fields)
+{
+    return list_members(metadata, &type_fields, token, fields);
+}
+
 struct error *metadata_parameter_name(const struct metadata *metadata, uint32_t method_token,
                                       uint32_t position, const char **name)
 {

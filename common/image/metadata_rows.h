@@ -43,6 +43,8 @@ MUST_CHECK struct error *metadata_enclosing_type(const struct metadata *metadata
 
 MUST_CHECK struct error *metadata_type_methods(const struct metadata *metadata, uint32_t token,
                                                token_list *methods);
+MUST_CHECK struct error *metadata_type_fields(const struct metadata *metadata, uint32_t token,
+                                              token_list *fields);
 MUST_CHECK struct error *metadata_method(const struct metadata *metadata, uint32_t token,
                                          struct method_row *method);
 
