@@ -18,6 +18,8 @@ struct stack_root {
 
 typedef VECTOR(struct stack_root) stack_root_list;
 
+// A register that a newer frame has saved has both a `register_name` and a `slot`. What a frame's code needs
+// kept alive, such as its LoaderAllocator, has neither.
 // Adds them, newest frame first. After a failure that is not fatal, some may be missing.
 MUST_CHECK struct error *stack_roots_list(struct runtime *runtime, const struct managed_thread *thread,
                                           stack_root_list *roots);

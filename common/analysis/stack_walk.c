@@ -203,7 +203,8 @@ static struct error *take_transition(struct walk *walk, const struct position *a
                          transition->address);
     walk->at = at;
     struct stack_frame frame = {at.registers.values[X64_RIP], transition->address,
-                                .transition = transition->name, .callee = transition->callee};
+                                .transition = transition->name, .callee = transition->callee,
+                                .cause = transition->cause};
     return add_frame(walk, frame, &at.registers);
 }
 

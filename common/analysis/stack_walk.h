@@ -10,6 +10,7 @@ struct stack_frame {
     const struct frame_code *code; // NULL for a transition
     const char *transition;        // the name of the runtime's Frame
     uint64_t callee;               // see struct transition
+    enum transition_cause cause;   // likewise
     bool is_active;                // it was stopped at `ip`, and is making no call
     bool is_signal;                // the native frame that a signal handler returns to
 };

@@ -2,11 +2,12 @@
 
 #include "contracts/feature_checks.h"
 #include "contracts/fields.h"
+#include "contracts/method_desc.h"
 #include "contracts/reader.h"
 
 #include <inttypes.h>
 
-enum { TYPE_IS_COLLECTIBLE = 0x200000 };
+enum { TYPE_IS_COLLECTIBLE = 0x200000, TAG_TYPE_DESC = 0x2 };
 
 // The managed object's scout, whose one field follows its MethodTable, points back to the allocator.
 static struct error *verify_keeper(struct runtime *runtime, uint64_t allocator, uint64_t object)
@@ -46,4 +47,44 @@ struct error *collectible_type_keeper(struct runtime *runtime, uint64_t method_t
     uint64_t allocator = read_field(&in, module, Module_LoaderAllocator);
     TRY(reader_finish(&in));
     return collectible_allocator_keeper(runtime, allocator, object);
+}
+
+static struct error *add_resolver(struct runtime *runtime, uint64_t method_desc, address_list *objects)
+{
+    READER(in, runtime);
+    uint64_t resolver = read_field(&in, method_desc, DynamicMethodDesc_Resolver);
+    if (read_field(&in, resolver, LCGMethodResolver_Method) != method_desc && !in.error)
+        return error_new(ERROR_BAD_DATA, "the dynamic method at 0x%" PRIx64 " has no resolver", method_desc);
+    uint64_t handle = read_field(&in, resolver, LCGMethodResolver_ManagedResolver);
+    uint64_t object = handle ? read_pointer(&in, handle) : 0;
+    return object ? vector_push(objects, object) : reader_finish(&in);
+}
+
+static struct error *add_type_keeper(struct runtime *runtime, uint64_t handle, address_list *objects)
+{
+    uint64_t object = 0;
+    if (!(handle & TAG_TYPE_DESC))
+        TRY(collectible_type_keeper(runtime, handle, &object));
+    vector_foreach (known, objects) {
+        if (*known == object)
+            return NULL;
+    }
+    return object ? vector_push(objects, object) : NULL;
+}
+
+struct error *collectible_method_keepers(struct runtime *runtime, uint64_t method_desc, address_list *objects)
+{
+    struct method_desc method;
+    struct type_list arguments;
+    TRY(method_desc_read(runtime, method_desc, &method));
+    if (method.method_class == METHOD_DYNAMIC && !method.is_il_stub)
+        return add_resolver(runtime, method_desc, objects);
+    TRY(add_type_keeper(runtime, method.table.address, objects));
+    TRY(method_instantiation(runtime, &method, &arguments));
+    for (uint32_t i = 0; i < arguments.count; i++) {
+        uint64_t argument;
+        TRY(type_list_get(runtime, arguments, i, &argument));
+        TRY(add_type_keeper(runtime, argument, objects));
+    }
+    return NULL;
 }

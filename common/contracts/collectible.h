@@ -8,6 +8,12 @@
 MUST_CHECK struct error *collectible_type_keeper(struct runtime *runtime, uint64_t method_table,
                                                  uint64_t *object);
 
-// The same for a LoaderAllocator that is known to be collectible. Zero once it is being unloaded.
+// Adds what must live while the method runs: the resolver of a DynamicMethod, or the keepers of its type and
+// of its type arguments.
+MUST_CHECK struct error *collectible_method_keepers(struct runtime *runtime, uint64_t method_desc,
+                                                    address_list *objects);
+
+// The same as for a type, for a LoaderAllocator that is known to be collectible. Zero once it is being
+// unloaded.
 MUST_CHECK struct error *collectible_allocator_keeper(struct runtime *runtime, uint64_t allocator,
                                                       uint64_t *object);

@@ -62,10 +62,10 @@ struct error *code_block_at(struct runtime *runtime, const struct range_section 
     bool interpreted = section->kind == SECTION_INTERPRETER_HEAP;
     block->method_desc = read_field(
         &in, header, interpreted ? InterpreterRealCodeHeader_MethodDesc : RealCodeHeader_MethodDesc);
-    uint64_t gc_info =
+    block->gc_info =
         read_field(&in, header, interpreted ? InterpreterRealCodeHeader_GCInfo : RealCodeHeader_GCInfo);
     TRY(reader_finish(&in));
-    return code_length_from_gc_info(runtime, gc_info, &block->size);
+    return code_length_from_gc_info(runtime, block->gc_info, &block->size);
 }
 
 // The first unwind info is the method's own; each later one begins a funclet.

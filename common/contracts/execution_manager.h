@@ -22,7 +22,8 @@ struct code_block {
     // For BLOCK_METHOD:
     uint64_t method_desc;
     uint64_t header; // its RealCodeHeader; zero for ReadyToRun code
-    uint32_t size;   // without the cold part
+    uint64_t gc_info;
+    uint32_t size; // without the cold part
     uint64_t cold_start;
     uint32_t cold_size;
     uint32_t offset;        // counted as if the cold part followed the rest

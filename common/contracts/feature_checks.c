@@ -56,6 +56,7 @@ static const struct feature_rules {
     [FEATURE_HANDLES] = {"handles", NEEDS(GC_HEAP), .check = handles_check},
     [FEATURE_FINALIZER_QUEUE] = {"finalizer-queue", NEEDS(GC_HEAP)},
     [FEATURE_COLLECTIBLE] = {"collectible-types", NEEDS(FIELDS)},
+    [FEATURE_STACK_ROOTS] = {"stack-roots", NEEDS(STACKS) | NEEDS(GC_HEAP) | NEEDS(HANDLERS)},
 };
 
 const char *feature_name(enum feature feature)

@@ -19,6 +19,7 @@ struct prepared_method {
     uint32_t body_size; // up to its first funclet
     uint32_t cold_size;
     uint64_t cold_start;
+    uint64_t gc_info;
 };
 
 struct image {
@@ -183,7 +184,7 @@ static struct error *measure(struct reader *in, const struct image *image, struc
     // The GC info follows the unwind codes and a personality routine.
     uint8_t header[UNWIND_HEADER_SIZE];
     TRY(fallback_read(in->runtime->files, main.unwind_info, header, sizeof header));
-    uint64_t unwind_size = prolog_size(header) + sizeof(uint32_t);
+    method->gc_info = main.unwind_info + prolog_size(header) + sizeof(uint32_t);
 
     size_t pair = floor_pair(image, true, main.index);
     if (pair != SIZE_MAX && pair_member(image, pair, true) == main.index) {
@@ -194,7 +195,7 @@ static struct error *measure(struct reader *in, const struct image *image, struc
     }
     TRY(reader_finish(in));
     uint32_t length;
-    TRY(code_length_from_gc_info(in->runtime, main.unwind_info + unwind_size, &length));
+    TRY(code_length_from_gc_info(in->runtime, method->gc_info, &length));
     if (length < (uint64_t)method->cold_size + (main.end - main.start))
         return error_new(ERROR_BAD_DATA, "a ReadyToRun method's GC info disagrees with its unwind info");
     method->size = length - method->cold_size;
@@ -217,6 +218,7 @@ static void describe(const struct prepared_method *method, uint64_t offset, stru
     block->kind = BLOCK_METHOD;
     block->method_desc = method->method_desc;
     block->start = method->entry;
+    block->gc_info = method->gc_info;
     block->size = method->size;
     block->cold_start = method->cold_start;
     block->cold_size = method->cold_size;

@@ -71,6 +71,9 @@ static void read_hijack(struct reader *in, struct transition *frame)
 {
     uint64_t arguments = read_field(in, frame->address, HijackFrame_HijackArgsPtr);
     read_callee_saved(in, field_address(in, arguments, HijackArgs_CalleeSavedRegisters), &frame->registers);
+    register_set(&frame->registers, X64_RAX, read_field(in, arguments, HijackArgs_Rax));
+    register_set(&frame->registers, X64_RDX, read_field(in, arguments, HijackArgs_Rdx));
+    register_set(&frame->registers, X64_RCX, read_field(in, arguments, HijackArgs_Rcx));
     register_set(&frame->registers, X64_RIP, read_field(in, frame->address, HijackFrame_ReturnAddress));
     register_set(&frame->registers, X64_RSP, arguments + layout_value(in, SizeOf_HijackArgs));
 }
@@ -84,29 +87,30 @@ static void read_helper_call(struct reader *in, struct transition *frame)
     frame->callee = read_field(in, frame->address, FramedMethodFrame_MethodDescPtr);
 }
 
-#define KIND(name, read)                                                                                     \
+#define KIND(name, read, cause)                                                                              \
     {                                                                                                        \
-#name, Global_##name##Identifier, read                                                               \
+#name, Global_##name##Identifier, read, CAUSE_##cause                                                \
     }
 
 static const struct frame_kind {
     const char *name;
     enum layout_entry identifier;
     void (*read)(struct reader *in, struct transition *frame);
+    enum transition_cause cause;
 } kinds[] = {
-    KIND(InlinedCallFrame, read_inlined_call),
-    KIND(ResumableFrame, read_resumable),
-    KIND(RedirectedThreadFrame, read_resumable),
-    KIND(FaultingExceptionFrame, read_fault),
-    KIND(SoftwareExceptionFrame, read_throw),
-    KIND(FuncEvalFrame, read_evaluation),
-    KIND(HijackFrame, read_hijack),
-    KIND(PInvokeCalliFrame, read_helper_call),
-    KIND(PrestubMethodFrame, read_helper_call),
-    KIND(CallCountingHelperFrame, read_helper_call),
-    KIND(StubDispatchFrame, read_helper_call),
-    KIND(ExternalMethodFrame, read_helper_call),
-    KIND(DynamicHelperFrame, read_helper_call),
+    KIND(InlinedCallFrame, read_inlined_call, OTHER),
+    KIND(ResumableFrame, read_resumable, OTHER),
+    KIND(RedirectedThreadFrame, read_resumable, OTHER),
+    KIND(FaultingExceptionFrame, read_fault, EXCEPTION),
+    KIND(SoftwareExceptionFrame, read_throw, EXCEPTION),
+    KIND(FuncEvalFrame, read_evaluation, OTHER),
+    KIND(HijackFrame, read_hijack, HIJACK),
+    KIND(PInvokeCalliFrame, read_helper_call, CALL),
+    KIND(PrestubMethodFrame, read_helper_call, CALL),
+    KIND(CallCountingHelperFrame, read_helper_call, CALL),
+    KIND(StubDispatchFrame, read_helper_call, CALL),
+    KIND(ExternalMethodFrame, read_helper_call, CALL),
+    KIND(DynamicHelperFrame, read_helper_call, HELPER_CALL),
 };
 
 struct error *transitions_list(struct runtime *runtime, const struct managed_thread *thread,
@@ -125,6 +129,7 @@ struct error *transitions_list(struct runtime *runtime, const struct managed_thr
         for (const struct frame_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
             if (reader_has(&in, kind->identifier) && layout_value(&in, kind->identifier) == identifier) {
                 frame.name = kind->name;
+                frame.cause = kind->cause;
                 kind->read(&in, &frame);
             }
         }
@@ -132,6 +137,22 @@ struct error *transitions_list(struct runtime *runtime, const struct managed_thr
             TRY(vector_push(transitions, frame));
     }
     return error_context(reader_finish(&in), "the thread's list of Frames is cut short");
+}
+
+struct error *thread_frames_of_kind(struct runtime *runtime, const struct managed_thread *thread,
+                                    enum layout_entry identifier, address_list *frames)
+{
+    READER(in, runtime);
+    if (!reader_has(&in, identifier))
+        return NULL;
+    struct chain chain = {.name = "a thread's list of Frames"};
+    uint64_t address = read_field(&in, thread->address, Thread_Frame);
+    for (; address != END_OF_FRAMES && !in.error; address = read_field(&in, address, Frame_Next)) {
+        TRY(chain_step(&chain, address));
+        if (read_pointer(&in, address) == layout_value(&in, identifier))
+            TRY(vector_push(frames, address));
+    }
+    return reader_finish(&in);
 }
 
 struct error *thread_hijack(struct runtime *runtime, const struct managed_thread *thread,

@@ -22,8 +22,16 @@ public static partial class Scenes
     [MethodImpl(Apart)]
     static void Raise(string name, ref long count)
     {
-        if (count++ > 0)
+        var triple = new Triple(New($"{name} at the throw"), count, Threads);
+        Count(ref triple.Between);
+        if (triple.Between > 0)
             throw Watch($"{name} exception", new FormatException());
+    }
+
+    [MethodImpl(Apart)]
+    static void Count(ref long count)
+    {
+        count++;
     }
 
     static void Catch()
@@ -252,7 +260,7 @@ public static partial class Scenes
         var triple = new Triple(New("faulting on the stack"), 1, Threads);
         var held = New("faulting in a register");
         held.Value = nothing!.Value;
-        Raise("none", ref triple.Between);
+        Count(ref triple.Between);
     }
 
     static void NullReference() => Around(Fault);

@@ -19,6 +19,7 @@ public static class Program
         "handles" => Handles.Make(int.Parse(command[1])),
         "finalizers" => Finalizers.Make(),
         "scenes" => Scenes.Start(),
+        "stubs" => Scenes.StartInStubs(),
         "spin" => Spinners.Start(),
         "crowd" => Scenes.Crowd(int.Parse(command[1])),
         "witnesses" => Witnesses.Handles(),
@@ -55,7 +56,7 @@ public static class Witnesses
 
     public static JsonArray Survivors()
     {
-        GC.Collect();
+        GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
         return [.. All.Where(each => each.Value.Target != null).Select(each => (JsonNode)each.Key)];
     }
 }

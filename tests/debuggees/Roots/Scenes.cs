@@ -29,8 +29,15 @@ public static unsafe partial class Scenes
         Locals, Registers, Structs, Interior, Pinned, StackArguments, StackAlloc, OnStackReplacement, InNativeCode,
         UnderNativeCode, Reflected, new Holder().Synchronized, Catch, Finally, NormalFinally, Filter, CatchInCatch, ThrowFromCatch,
         ThrowFromFinally, CatchInFilter, FinallyInCatch, Rethrown, AfterCatch, NullReference, NullReferenceFilter, FirstChance,
-        FinallyInFinally, ThroughReflection, CollectibleCode, CollectibleArgument, DynamicCode, InPrestub, InGenericPrestub,
+        FinallyInFinally, ThroughReflection, CollectibleCode, CollectibleArgument, DynamicCode, ReflectedStruct,
     ]);
+
+    // dotnet-dump gives up on some of these.
+    public static JsonNode StartInStubs()
+    {
+        AssemblyLoadContext.Default.Resolving += (_, name) => name.Name == "Absent" && Park() ? null : null;
+        return Run([PlainArguments, StructArguments, GenericArguments]);
+    }
 
     public static JsonNode Crowd(int count)
     {
@@ -199,9 +206,25 @@ public static unsafe partial class Scenes
         public void Synchronized() => Watch("this", new Holder()).Locked();
 
         public static void Take(object first, Witness second) => Park();
+
+        public static Triple Make()
+        {
+            Triple result = default;
+            Fill(ref result);
+            return result;
+        }
+
+        [MethodImpl(Apart)]
+        static void Fill(ref Triple result)
+        {
+            result.Left = New("result");
+            Park();
+        }
     }
 
     static void Reflected() => typeof(Holder).GetMethod(nameof(Holder.Take))!.Invoke(null, [New("first"), New("second")]);
+
+    static void ReflectedStruct() => typeof(Holder).GetMethod(nameof(Holder.Make))!.Invoke(null, null);
 
     // The callers keep no reference to the collectible type: only its code, or its place in an instantiation, does.
     [MethodImpl(Apart)]
@@ -242,24 +265,36 @@ public static unsafe partial class Scenes
 
     static void DynamicCode() => Call(() =>
     {
-        const BindingFlags Hidden = BindingFlags.NonPublic | BindingFlags.Instance;
+        const BindingFlags Private = BindingFlags.NonPublic | BindingFlags.Instance;
         var method = new DynamicMethod("Run", null, null);
         EmitParking(method.GetILGenerator());
-        var handle = (RuntimeMethodHandle)typeof(DynamicMethod).GetMethod("GetMethodDescriptor", Hidden)!.Invoke(method, null)!;
-        Watch("resolver", typeof(DynamicMethod).GetField("_resolver", Hidden)!.GetValue(method)!);
+        var handle = (RuntimeMethodHandle)typeof(DynamicMethod).GetMethod("GetMethodDescriptor", Private)!.Invoke(method, null)!;
+        Watch("resolver", typeof(DynamicMethod).GetField("_resolver", Private)!.GetValue(method)!);
         return handle.GetFunctionPointer();
     });
 
     // Compiling these loads an assembly, whose resolution parks the thread while the arguments are still the stub's.
-    static void InPrestub()
+    static void PlainArguments() => Absent.Uncompiled<TakesPlain>()(
+        New("first"), 1, 2, 3, 4, 5, 6, 7, 8, 9, ref Inside("reference"), Hidden("number"), 1, 2, New("sixth"), Hidden("stack number"), Watch("stack", new List<int>()));
+
+    [MethodImpl(Apart)]
+    static nint Hidden(string name)
     {
-        AssemblyLoadContext.Default.Resolving += (_, name) => name.Name == "Absent" && Park() ? null : null;
+        var witness = New(name);
+        return Unsafe.As<Witness, nint>(ref witness);
+    }
+
+    static void StructArguments()
+    {
         Absent.Uncompiled<Takes>()(New("first"), 1.5, ref Inside("reference"), new(New("left"), 1, New("right")), 7, new(New("pair"), 2), New("sixth"), New("stack"));
     }
 
-    static void InGenericPrestub() => Absent.Uncompiled<TakesPair>()(new(2, New("value")), New("last"));
+    static void GenericArguments() => Absent.Uncompiled<TakesPair>()(new(2, New("value")), New("last"));
 
     public record struct Pair(object Reference, long Number);
+
+    delegate void TakesPlain(object first, double a, double b, double c, double d, double e, double f, double g, double h, float onStack,
+        ref long reference, nint number, int i, byte j, Witness sixth, nint stackNumber, List<int> stack);
 
     delegate void Takes(object first, double real, ref long reference, Triple triple, long number, Pair pair, Witness sixth, Witness stack);
 
