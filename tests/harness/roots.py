@@ -22,7 +22,7 @@ class Roots(Debuggee):
     def witnesses(self):
         """The address of each, by name; zero for one that was collected."""
         handles = self.tell("witnesses")
-        return dict(zip(handles, self.pointers(handles.values())))
+        return dict(zip(handles, self.pointers(handles.values()), strict=True))
 
 
 def sos_frame_roots(text):

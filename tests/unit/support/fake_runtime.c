@@ -4,7 +4,7 @@
 
 // Every field has an offset of its own, so derived types never collide with their bases. Embedded
 // structures follow, with room for such fields, and a type's size covers them all.
-enum { FIRST_OFFSET = 0x208, FIELD_STEP = 8, EMBEDDED_STEP = 0x1000, FIRST_SIZE = 0x5008 };
+enum { FIRST_OFFSET = 0x208, FIELD_STEP = 8, EMBEDDED_STEP = 0x2000, FIRST_SIZE = 0xa008 };
 
 // layout.def only keeps the descriptor complete. Tests spell out the names and widths that they write.
 static const struct entry {
