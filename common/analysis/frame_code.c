@@ -33,6 +33,32 @@ static struct error *recognise_trampoline(struct runtime *runtime, struct frame_
     return NULL;
 }
 
+// Six pushes, and then room for a Frame.
+static const uint8_t helper_prolog[] = {0x55, 0x53, 0x41, 0x57, 0x41, 0x56, 0x41, 0x55,
+                                        0x41, 0x54, 0x48, 0x8d, 0x64, 0x24, 0xc8};
+static const uint8_t helper_pushes[] = {X64_RBP, X64_RBX, X64_R15, X64_R14, X64_R13, X64_R12};
+enum { HELPER_REACH = 48, HELPER_FRAME_SIZE = 112 };
+
+static struct error *recognise_helper(struct runtime *runtime, struct frame_code *code)
+{
+    uint8_t bytes[HELPER_REACH];
+    TRY(fallback_read(runtime->files, code->address - sizeof bytes, bytes, sizeof bytes));
+    code->may_hide_saves = memmem(bytes, sizeof bytes, helper_prolog, sizeof helper_prolog);
+    return NULL;
+}
+
+struct error *frame_mend_saved_registers(struct runtime *runtime, const struct frame_code *code,
+                                         const struct registers *callee, struct registers *caller)
+{
+    uint64_t cfa = caller->values[X64_RSP];
+    if (!code->may_hide_saves || cfa - callee->values[X64_RSP] != HELPER_FRAME_SIZE)
+        return NULL;
+    READER(in, runtime);
+    for (size_t i = 0; i < COUNT_OF(helper_pushes); i++)
+        register_set(caller, helper_pushes[i], read_uint(&in, cfa - (i + 2) * X64_WORD, X64_WORD));
+    return reader_finish(&in);
+}
+
 static struct error *describe_outside(struct runtime *runtime, struct frame_code *code)
 {
     TRY(native_library_find(runtime->libraries, code->address, &code->library));
@@ -44,6 +70,8 @@ static struct error *describe_outside(struct runtime *runtime, struct frame_code
     else if (code->library || (mapping && mapping->is_executable))
         code->owner = CODE_NATIVE;
     bool is_runtime = code->library && native_library_base(code->library) == runtime->image.base;
+    if (is_runtime)
+        TRY(error_unless_fatal(recognise_helper(runtime, code)));
     return is_runtime ? error_unless_fatal(recognise_trampoline(runtime, code)) : NULL;
 }
 

@@ -18,6 +18,7 @@ struct frame_code {
     struct code_function function;
     struct frame_rule rule;         // outside epilogues
     bool is_trampoline;             // native code that `rule` describes better than its own tables do
+    bool may_hide_saves;            // see frame_mend_saved_registers
     bool ends_call;                 // a call ends with this byte, or the code cannot be read
     struct native_library *library; // NULL for native code that is in no ELF image
 };
@@ -29,6 +30,11 @@ MUST_CHECK struct error *frame_code_find(struct runtime *runtime, uint64_t addre
 // For managed code, stubs and trampolines. An active frame was stopped at its pc, and is making no call.
 MUST_CHECK struct error *frame_unwind(struct runtime *runtime, const struct frame_code *code, bool is_active,
                                       const struct registers *callee, struct registers *caller);
+
+// .NET 11's allocation helpers push the callee-saved registers and then use one, but their unwind tables tell
+// only of the stack pointer. This corrects the `caller` that those tables gave.
+MUST_CHECK struct error *frame_mend_saved_registers(struct runtime *runtime, const struct frame_code *code,
+                                                    const struct registers *callee, struct registers *caller);
 
 // Whether an active frame there has already given up its locals.
 MUST_CHECK struct error *frame_is_in_epilog(struct runtime *runtime, const struct frame_code *code,

@@ -2,6 +2,9 @@
 
 #include "contracts/reader.h"
 
+// Native code may keep values this far below its stack pointer.
+enum { RED_ZONE = 128 };
+
 enum { MAX_SPARE_STACK = 1 << 20 };
 
 struct error *sink_step_over(struct root_sink *sink, struct error *error)
@@ -22,6 +25,13 @@ struct error *sink_add(struct root_sink *sink, struct stack_root root)
     root.method_desc = sink->owner.method_desc;
     root.holder = sink->owner.holder;
     return vector_push(sink->roots, root);
+}
+
+struct error *sink_add_all(struct root_sink *sink, const address_list *objects)
+{
+    vector_foreach (object, objects)
+        TRY(sink_add(sink, (struct stack_root){*object}));
+    return NULL;
 }
 
 struct error *sink_add_word(struct root_sink *sink, struct stack_root root)
@@ -60,4 +70,16 @@ struct error *sink_guess_registers(struct root_sink *sink, const struct register
                                              .is_conservative = true}));
     }
     return NULL;
+}
+
+struct error *sink_guess_newer(struct root_sink *sink, uint64_t end)
+{
+    struct registers now;
+    struct error *error = target_registers(sink->runtime->target, sink->thread->os_id, &now);
+    if (error)
+        return sink_step_over(sink, error);
+    sink->owner =
+        (struct stack_root){.ip = now.values[X64_RIP], .sp = now.values[X64_RSP], .holder = "native code"};
+    TRY(sink_guess_registers(sink, &now));
+    return sink_guess_words(sink, now.values[X64_RSP] - RED_ZONE, end);
 }

@@ -154,6 +154,7 @@ static struct error *step_over_native(struct walk *walk, struct position *at, en
                          at->registers.values[X64_RIP]);
     if (*step == NATIVE_OUTERMOST)
         return NULL;
+    TRY(frame_mend_saved_registers(walk->runtime, at->code, &at->registers, &caller.registers));
     caller.is_active = *step == NATIVE_INTERRUPTED;
     TRY(locate(walk, &caller));
     bool is_plausible = caller.code->owner == CODE_NATIVE

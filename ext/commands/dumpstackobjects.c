@@ -172,7 +172,7 @@ static struct error *index_roots(const stack_root_list *roots, struct map *index
 static struct error *gather_words(struct listing *listing, const struct managed_thread *thread,
                                   stack_root_list *words)
 {
-    struct root_sink sink = {listing->view.runtime, listing->view.heap, listing->range, words};
+    struct root_sink sink = {listing->view.runtime, thread, listing->view.heap, listing->range, words};
     struct registers registers = {0};
     TRY(target_registers(sink.runtime->target, thread->os_id, &registers));
     if (!listing->has_range)

@@ -21,6 +21,7 @@ public static class Program
         "scenes" => Scenes.Start(),
         "stubs" => Scenes.StartInStubs(),
         "spin" => Spinners.Start(),
+        "hold" => Spinners.Hold(),
         "crowd" => Scenes.Crowd(int.Parse(command[1])),
         "witnesses" => Witnesses.Handles(),
         "collect" => Witnesses.Survivors(),

@@ -17,7 +17,7 @@ public static unsafe partial class Scenes
     public static bool Never;
 
     [DllImport("libc")]
-    static extern int gettid();
+    public static extern int gettid();
 
     [DllImport("libc")]
     static extern int pause();
