@@ -3,6 +3,7 @@
 #include "analysis/type_name.h"
 #include "base/cleanup.h"
 #include "contracts/ecma_metadata.h"
+#include "contracts/reader.h"
 
 #include <inttypes.h>
 
@@ -56,6 +57,30 @@ static struct error *append_definition(struct runtime *runtime, const struct met
     return append_arguments(runtime, arguments, is_generic ? (uint32_t)count : 0, name, depth);
 }
 
+// The runtime's own name for it: the bytes that it adds, then the offset and length of each run of references
+// among them. heap/object_type.c describes the map of those.
+static struct error *append_continuation(struct runtime *runtime, uint64_t handle, struct text *name)
+{
+    struct method_table table;
+    struct method_table base;
+    TRY(method_table_read(runtime, handle, &table));
+    TRY(method_table_read(runtime, table.parent, &base));
+    READER(in, runtime);
+    uint64_t word = pointer_size(&in);
+    uint64_t data = base.base_size - word;
+    uint64_t run_count = table.has_gc_pointers ? read_pointer(&in, handle - word) : 0;
+    text_printf(name, "Continuation_%u", table.base_size - base.base_size);
+    for (uint64_t i = 1; i <= run_count && !in.error; i++) {
+        uint64_t offset = read_pointer(&in, handle - 2 * i * word);
+        uint64_t size = read_pointer(&in, handle - 2 * i * word - word) + table.base_size;
+        if (i > table.base_size / word)
+            return error_new(ERROR_BAD_DATA, "the type 0x%" PRIx64 " has more references than words", handle);
+        if (offset >= data)
+            text_printf(name, "_%" PRIu64 "_%" PRIu64, offset - data, size / word);
+    }
+    return reader_finish(&in);
+}
+
 static struct error *append_instantiation(struct runtime *runtime, uint64_t module, uint32_t token,
                                           struct arguments arguments, struct text *name, unsigned depth)
 {
@@ -82,6 +107,8 @@ static struct error *append_type(struct runtime *runtime, uint64_t handle, struc
         type_suffix_append(&type, name);
         return NULL;
     }
+    if (type.is_continuation)
+        return append_continuation(runtime, handle, name);
     if (type.is_free || token_table(type.token) != TABLE_TYPE_DEF || !token_row(type.token))
         return type_name_append(runtime, handle, name);
     return append_instantiation(runtime, type.module, type.token, (struct arguments){type.arguments}, name,

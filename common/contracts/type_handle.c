@@ -64,7 +64,12 @@ struct error *method_table_read(struct runtime *runtime, uint64_t address, struc
         table->canonical = table->ee_class & ~(uint64_t)TAG_CANONICAL;
         table->ee_class = read_field(&in, table->canonical, MethodTable_EEClassOrCanonMT);
     }
-    if (!in.error &&
+    // All types of continuation share one class, which points back to none of them.
+    table->is_continuation = !token_row(table->token) && table->ee_class &&
+                             reader_has(&in, Global_ContinuationSingletonEEClass) &&
+                             table->ee_class == read_variable(&in, Global_ContinuationSingletonEEClass) &&
+                             table->parent == read_variable(&in, Global_ContinuationMethodTable);
+    if (!in.error && !table->is_continuation &&
         (!table->ee_class ||
          (read_field(&in, table->ee_class, EEClass_MethodTable) != table->canonical && !in.error)))
         return not_a_method_table(address);
@@ -118,8 +123,11 @@ static struct error *read_from_method_table(struct runtime *runtime, uint64_t ad
 {
     struct method_table table = {0};
     TRY(method_table_read(runtime, address, &table));
-    *type = (struct type){
-        .element = ELEMENT_CLASS, .module = table.module, .token = table.token, .is_free = table.is_free};
+    *type = (struct type){.element = ELEMENT_CLASS,
+                          .module = table.module,
+                          .token = table.token,
+                          .is_free = table.is_free,
+                          .is_continuation = table.is_continuation};
     if (table.is_free)
         return NULL;
     READER(in, runtime);

@@ -20,8 +20,9 @@ struct method_table {
     uint16_t method_count;
     bool has_gc_pointers;
     bool is_collectible;
-    bool is_open; // it has generic parameters, so it has no objects or statics
-    bool is_free; // the GC's filler, which has no class
+    bool is_open;         // it has generic parameters, so it has no objects or statics
+    bool is_free;         // the GC's filler, which has no class
+    bool is_continuation; // made for the variables of a runtime-async method; it has no metadata
 };
 
 // An array of type handles in the target.
@@ -39,6 +40,7 @@ struct type {
     struct type_list arguments; // of a generic type; for a function pointer, the result and the parameters
     bool is_generic_definition;
     bool is_free;
+    bool is_continuation;
 };
 
 // Fails with ERROR_BAD_DATA or ERROR_UNREADABLE if `address` is not a MethodTable.
