@@ -2,6 +2,10 @@
 
 #include <lldb/API/SBCommandReturnObject.h>
 
+extern "C" {
+#include "commands/command.h"
+}
+
 namespace
 {
 
@@ -10,6 +14,13 @@ std::string meaning_of(lldb::SBCommandInterpreter &interpreter, const std::strin
     lldb::SBCommandReturnObject result;
     interpreter.ResolveCommand(word.c_str(), result);
     return result.Succeeded() && result.GetOutput() ? result.GetOutput() : "";
+}
+
+void add_alias(lldb::SBCommandInterpreter &interpreter, const std::string &word, const std::string &meaning)
+{
+    lldb::SBCommandReturnObject result;
+    interpreter.HandleCommand(std::string("command alias ").append(word).append(" ").append(meaning).c_str(),
+                              result);
 }
 
 } // namespace
@@ -22,14 +33,18 @@ void Abbreviations::note(lldb::SBCommandInterpreter &interpreter, const std::str
         if (!meaning.empty())
             meanings[word] = meaning;
     }
+    const char *alias = command_find(name.c_str())->alias;
+    if (alias && !interpreter.CommandExists(alias) && !interpreter.AliasExists(alias)) {
+        std::string meaning = meaning_of(interpreter, alias);
+        if (!meaning.empty())
+            add_alias(interpreter, alias, meaning);
+    }
 }
 
 void Abbreviations::restore(lldb::SBCommandInterpreter &interpreter) const
 {
     for (const auto &[word, meaning] : meanings) {
-        lldb::SBCommandReturnObject result;
         if (meaning_of(interpreter, word).empty())
-            interpreter.HandleCommand(
-                std::string("command alias ").append(word).append(" ").append(meaning).c_str(), result);
+            add_alias(interpreter, word, meaning);
     }
 }

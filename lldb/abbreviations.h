@@ -9,7 +9,8 @@
 class Abbreviations
 {
   public:
-    // Notes what each beginning of the name means now.
+    // Notes what each beginning of a command's name means now. Where its alias means something, as `do` means
+    // `down`, that becomes an alias of lldb's own, so that ours is not registered.
     void note(lldb::SBCommandInterpreter &interpreter, const std::string &name);
 
     // Makes an alias of each that has lost its meaning since.

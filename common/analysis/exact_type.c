@@ -317,6 +317,21 @@ struct error *exact_type_of_field(struct runtime *runtime, const struct exact_ty
     return parser.in.overrun ? damaged() : NULL;
 }
 
+struct error *exact_token_name_append(struct runtime *runtime, const struct exact_type *owner, uint32_t token,
+                                      struct text *name)
+{
+    if (token_table(token) != TABLE_TYPE_SPEC)
+        return token_display_name_append(runtime, owner->module, token, NULL, 0, name);
+    const struct metadata *metadata;
+    const struct exact_type *type = owner;
+    struct parser parser = {runtime, owner};
+    TRY(module_metadata(runtime, owner->module, &metadata));
+    TRY(metadata_type_spec(metadata, token, &parser.in.bytes));
+    TRY(parse_type(&parser, 0, &type));
+    text_append(name, type->name);
+    return NULL;
+}
+
 struct error *exact_type_parent(struct runtime *runtime, const struct exact_type *type,
                                 const struct exact_type **parent)
 {

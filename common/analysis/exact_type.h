@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "contracts/type_handle.h"
 
 struct exact_type {
@@ -31,6 +32,10 @@ MUST_CHECK struct error *exact_type_of(struct runtime *runtime, uint64_t handle,
 // The type in the signature of a field of `owner`.
 MUST_CHECK struct error *exact_type_of_field(struct runtime *runtime, const struct exact_type *owner,
                                              struct span signature, const struct exact_type **type);
+
+// Appends the name of the type that a TypeDef, TypeRef or TypeSpec means in the code of `owner`.
+MUST_CHECK struct error *exact_token_name_append(struct runtime *runtime, const struct exact_type *owner,
+                                                 uint32_t token, struct text *name);
 
 // Gives NULL for System.Object, an interface, or a type that is not loaded.
 MUST_CHECK struct error *exact_type_parent(struct runtime *runtime, const struct exact_type *type,

@@ -100,10 +100,10 @@ struct error *member_type(struct runtime *runtime, const struct member *member,
     return NULL;
 }
 
-const struct member *member_find(const struct type_members *members, const char *name)
+const struct member *member_find(const struct type_members *members, const char *name, bool is_static)
 {
     vector_foreach (member, &members->all) {
-        if (strcmp(member->name, name) == 0)
+        if (member->field->is_static == is_static && strcmp(member->name, name) == 0)
             return member;
     }
     return NULL;

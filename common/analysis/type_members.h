@@ -25,7 +25,7 @@ MUST_CHECK struct error *member_type(struct runtime *runtime, const struct membe
                                      const struct exact_type **type);
 
 // By its name in the metadata, or NULL. A base class's is taken: derived classes can reuse private names.
-const struct member *member_find(const struct type_members *members, const char *name);
+const struct member *member_find(const struct type_members *members, const char *name, bool is_static);
 
 // The name that the source has for a field: Id for <Id>k__BackingField, and seed for the <seed>P that keeps a
 // parameter of a primary constructor.

@@ -85,7 +85,7 @@ static struct error *read_thread_base(struct runtime *runtime, uint64_t method_t
     uint64_t info = info_address(&in, method_table, SizeOf_ThreadStaticsInfo);
     uint32_t index = (uint32_t)read_field(
         &in, info, traced ? ThreadStaticsInfo_GCTlsIndex : ThreadStaticsInfo_NonGCTlsIndex);
-    uint64_t data = index == INDEX_UNALLOCATED ? 0 : read_thread_data(&in, thread);
+    uint64_t data = index == INDEX_UNALLOCATED || !thread ? 0 : read_thread_data(&in, thread);
     if (!data)
         return reader_finish(&in);
     *base = read_listed_block(&in, data, index);

@@ -113,6 +113,13 @@ void out_number(struct writer *out, const char *key, const char *label, uint64_t
     put(out, key, label, first, (size_t)(digits + sizeof digits - first));
 }
 
+void out_literal(struct writer *out, const char *key, const char *label, const struct text *value)
+{
+    out->buffer.failed |= value->failed;
+    if (value->length)
+        put(out, key, label, value->data, value->length);
+}
+
 void out_bool(struct writer *out, const char *key, const char *label, bool value)
 {
     const char *word = out->json ? (value ? "true" : "false") : (value ? "yes" : "no");

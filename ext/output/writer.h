@@ -23,7 +23,7 @@ struct column {
     int width;
 };
 
-enum { ADDRESS_WIDTH = 16, MAX_NESTING = 16 };
+enum { ADDRESS_WIDTH = 16, MAX_NESTING = 128 };
 
 struct writer {
     bool json;
@@ -78,11 +78,24 @@ void out_bool(struct writer *out, const char *key, const char *label, bool value
 void out_address(struct writer *out, const char *key, const char *label, uint64_t value);
 void out_address_or_null(struct writer *out, const char *key, const char *label, uint64_t value);
 
+// Beyond 2^53, which many readers of JSON would round, these are strings of digits.
+void out_signed(struct writer *out, const char *key, const char *label, int64_t value);
+void out_unsigned(struct writer *out, const char *key, const char *label, uint64_t value);
+
+// JSON has no NaN or infinities, so they are the strings "NaN", "Infinity" and "-Infinity".
+void out_real(struct writer *out, const char *key, const char *label, double value, bool is_single);
+
+// A string of JSON alone, which keeps NULs and halves of surrogate pairs.
+void out_utf16(struct writer *out, const char *key, const uint16_t *units, size_t count);
+
 // A number in JSON that text shows as 0x1f.
 void out_hex_number(struct writer *out, const char *key, const char *label, uint64_t value);
 
 // "0x06000001" in JSON, and as wide as an address in text, as in SOS.
 void out_token(struct writer *out, const char *key, const char *label, uint32_t token);
+
+// For the writer's own parts: a value that is valid as it is in either form.
+void out_literal(struct writer *out, const char *key, const char *label, const struct text *value);
 
 // A line of the text form alone.
 PRINTF_LIKE(2) void out_line(struct writer *out, const char *format, ...);
