@@ -246,7 +246,7 @@ static struct error *parse_around(struct parser *parser, enum element_type eleme
     struct exact_type type = {.element = element, .storage = storage_of(element), .definition = ""};
     TRY(parse_type(parser, depth + 1, &type.inner));
     type.rank = element == ELEMENT_ARRAY ? signature_array_rank(&parser->in) : element == ELEMENT_VECTOR;
-    if (type.rank > MAX_RANK)
+    if (!type.inner || type.rank > MAX_RANK)
         return damaged();
     if (type.inner->handle)
         TRY(loaded_type_around(runtime, element, type.rank, type.inner->handle, &type.handle));

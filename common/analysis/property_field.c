@@ -140,6 +140,7 @@ struct error *member_by_source_name(struct runtime *runtime, const struct exact_
     const struct type_members *members;
     *member = NULL;
     TRY(type_members(runtime, type, &members)); // which has found the base classes free of cycles
+    const char *type_name = type->name;
     for (const struct exact_type *owner = type; owner && !*member;) {
         struct error *error = find_in_class(runtime, members, owner, name, member);
         if (error)
@@ -147,7 +148,7 @@ struct error *member_by_source_name(struct runtime *runtime, const struct exact_
         TRY(exact_type_parent(runtime, owner, &owner));
     }
     return *member ? NULL
-                   : with_list_of_fields(members,
-                                         error_new(ERROR_NOT_FOUND, "%s has no field or property named %s",
-                                                   type->name, name));
+                   : with_list_of_fields(
+                         members,
+                         error_new(ERROR_NOT_FOUND, "%s has no field or property named %s", type_name, name));
 }

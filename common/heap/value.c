@@ -103,7 +103,7 @@ struct error *static_place(struct runtime *runtime, const struct member *member,
         return NULL;
     struct value box;
     TRY(value_at(runtime, &(struct place){place->address, ELEMENT_CLASS}, &box));
-    if (box.object && box.kind != VALUE_STRUCT)
+    if (box.type && box.type->storage == ELEMENT_CLASS)
         return error_new(ERROR_BAD_DATA, "0x%" PRIx64 " is not the box of the static %s", box.object,
                          member->name);
     place->address = box.data;
@@ -137,7 +137,7 @@ struct error *field_place(struct runtime *runtime, const struct value *owner, co
 struct error *value_field(struct runtime *runtime, const struct value *owner, const char *name,
                           struct value *value)
 {
-    struct place place;
+    struct place place = {0};
     TRY(field_place(runtime, owner, name, &place));
     return value_at(runtime, &place, value);
 }
@@ -171,7 +171,7 @@ struct error *value_unwrap(struct runtime *runtime, struct value *value)
 {
     if (value->kind != VALUE_STRUCT || !exact_type_is(value->type, "System.Nullable`1"))
         return NULL;
-    int64_t has_value;
+    int64_t has_value = 0;
     struct value nullable = *value;
     TRY(value_integer_field(runtime, &nullable, "hasValue", &has_value));
     *value = (struct value){.type = nullable.type};

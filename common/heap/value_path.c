@@ -128,15 +128,16 @@ struct error *value_path_follow(struct runtime *runtime, const struct managed_th
     return NULL;
 }
 
-static struct error *find_static(struct runtime *runtime, const char *type_name, const char *rest,
-                                 bool *has_type, const struct member **member)
+static struct error *find_static(struct runtime *runtime, const char *type_name, const char *name,
+                                 bool *has_type, struct member *found)
 {
     const struct exact_type *type;
-    CLEANUP(free_pointer) char *name = strndup(rest, name_length(rest));
-    TRY(name ? type_find(runtime, type_name, &type) : error_no_memory());
+    TRY(type_find(runtime, type_name, &type));
     *has_type = true;
-    TRY(member_by_source_name(runtime, type, name, member));
-    if (!(*member)->field->is_static)
+    const struct member *member;
+    TRY(member_by_source_name(runtime, type, name, &member));
+    *found = *member;
+    if (!member->field->is_static)
         return error_new(ERROR_NOT_FOUND,
                          "%s is not static. 'dumpheap -type %s' finds the objects that have it", name,
                          type->name);
@@ -150,16 +151,16 @@ struct error *static_path_follow(struct runtime *runtime, const struct managed_t
     CLEANUP(error_cleanup) struct error *best = NULL;
     bool best_has_type = false;
     for (const char *dot = path + name_length(path); *dot == '.'; dot += 1 + name_length(dot + 1)) {
-        const struct member *member = NULL;
+        struct member member = {0};
         bool has_type = false;
         const char *rest = dot + 1 + name_length(dot + 1);
         CLEANUP(free_pointer) char *type_name = strndup(path, (size_t)(dot - path));
         CLEANUP(free_pointer) char *start = strndup(path, (size_t)(rest - path));
         if (!type_name || !start)
             return error_no_memory();
-        struct error *error = find_static(runtime, type_name, dot + 1, &has_type, &member);
-        if (!error && member) {
-            TRY(read_static(runtime, thread, member, value));
+        struct error *error = find_static(runtime, type_name, start + (dot + 1 - path), &has_type, &member);
+        if (!error) {
+            TRY(read_static(runtime, thread, &member, value));
             return value_path_follow(runtime, thread, start, rest, value);
         }
         if (error_is_fatal(error))

@@ -29,21 +29,25 @@ static struct error *read_ee_class(struct runtime *runtime, uint64_t address, st
     return method_table_read(runtime, method_table, table);
 }
 
-static struct error *find_at(struct runtime *runtime, uint64_t address, const struct exact_type **type)
+// Makes the address of an EEClass that of its MethodTable.
+static struct error *find_method_table(struct runtime *runtime, uint64_t *address)
 {
     struct method_table table = {0};
-    CLEANUP(error_cleanup) struct error *error = method_table_read(runtime, address, &table);
-    if (!error || error_is_fatal(error))
-        return error ? TAKE(error) : exact_type_of(runtime, address, type);
-    CLEANUP(error_cleanup) struct error *other = read_ee_class(runtime, address, &table);
-    if (!other && table.ee_class == address)
-        return exact_type_of(runtime, table.address, type);
-    if (other && error_is_fatal(other))
-        return TAKE(other);
-    return error_new(ERROR_NOT_FOUND,
-                     "0x%" PRIx64 " is not a MethodTable or an EEClass that can be read. dumpobj shows an "
-                     "object's, and dumpclass also takes a type's name",
-                     address);
+    struct error *error = method_table_read(runtime, *address, &table);
+    if (!error)
+        return NULL;
+    TRY(error_unless_fatal(error));
+    error = read_ee_class(runtime, *address, &table);
+    bool is_class = !error && table.ee_class == *address;
+    TRY(error_unless_fatal(error));
+    if (!is_class)
+        return error_new(ERROR_NOT_FOUND,
+                         "0x%" PRIx64
+                         " is not a MethodTable or an EEClass that can be read. dumpobj shows an "
+                         "object's, and dumpclass also takes a type's name",
+                         *address);
+    *address = table.address;
+    return NULL;
 }
 
 static struct error *put_constructor(struct runtime *runtime, struct writer *out,
@@ -84,7 +88,7 @@ static struct error *run_dumpclass(struct invocation *call)
     const char *word = call->operands.items[0];
     struct writer *out = call->out;
     struct runtime *runtime;
-    const struct exact_type *type = NULL;
+    const struct exact_type *type;
     struct method_table table;
     uint64_t address = 0;
     unsigned depth;
@@ -93,7 +97,9 @@ static struct error *run_dumpclass(struct invocation *call)
         TRY(address_parse(call->session, word, &address));
     TRY(invocation_runtime(call, &runtime));
     TRY(feature_require(runtime, FEATURE_FIELDS));
-    TRY(is_address(word) ? find_at(runtime, address, &type) : type_find(runtime, word, &type));
+    if (is_address(word))
+        TRY(find_method_table(runtime, &address));
+    TRY(is_address(word) ? exact_type_of(runtime, address, &type) : type_find(runtime, word, &type));
     TRY(method_table_read(runtime, type->handle, &table));
     if (table.is_free)
         return error_new(ERROR_NOT_FOUND, "0x%" PRIx64 " marks the GC's free space, and has no class",

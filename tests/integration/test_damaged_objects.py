@@ -1,9 +1,11 @@
 """The commands that show objects, on wrong input and on damaged objects."""
 
+import mmap
 import random
 import struct
 
 import pytest
+from harness import paths
 from harness.core_editor import CoreEditor
 from harness.objects import SAMPLES, by_name, sample
 
@@ -172,6 +174,29 @@ def test_damaged_objects(cli, damage):
     second = int(cli.complete(objects.core, command)[0]["calls"][1]["delegate"], 16)
     answer = damage.answer(command, second, pointer(0))
     assert ([call["kind"] for call in answer["calls"]], answer["complete"]) == (["static", None, "static"], False)
+
+
+def test_without_metadata_references_are_still_followed(cli, damage):
+    objects = damage.objects
+    command = f"do {objects.address('familiar'):x}"
+    sound, modules = cli.complete(objects.core, command, "clrmodules")
+    base = next(int(each["base"], 16) for each in modules["modules"] if each["path"] == sound["file"])
+    image = paths.OBJECTS.read_bytes()
+    start = image[image.index(b"BSJB") :][:256]
+    with open(objects.core, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as core:
+        copies = [
+            address + found - offset
+            for address, size, offset in damage.editor.segments
+            if 0 <= address - base < 2**20 and (found := core.find(start, offset, offset + size)) >= 0
+        ]
+    for address in copies:
+        damage.editor.write(address, b"none")
+    [answer] = cli.answers(damage.editor.path, command)
+    assert (answer["complete"], "metadata of Objects.dll" in answer["warnings"][0]) == (False, True)
+    for field, known in zip(answer["fields"], sound["fields"], strict=True):
+        assert (field["name"], field["offset"]) == (f"<field {known['token']}>", known["offset"])
+        assert field["kind"] == "unreadable" or not field["value_type"]
+        assert known["kind"] != "string" or field["value"] == known["value"]
 
 
 @pytest.mark.slow
