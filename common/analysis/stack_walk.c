@@ -223,6 +223,14 @@ static void mend_moved_stack(struct walk *walk, const struct transition *transit
     arrival->registers.values[X64_RSP] = sp_of(real);
 }
 
+// A P/Invoke stub's Frame goes on naming the native call after it has returned, while the stub calls helpers.
+static bool has_moved_on(const struct walk *walk, const struct transition *transition,
+                         const struct position *arrival)
+{
+    return walk->thread->is_cooperative && transition->cause == CAUSE_NATIVE_CALL &&
+           arrival->registers.values[X64_RIP] != transition->registers.values[X64_RIP];
+}
+
 static struct error *step_over_native_run(struct walk *walk, bool is_newest)
 {
     const struct transition *transition = next_transition(walk);
@@ -245,7 +253,8 @@ static struct error *step_over_native_run(struct walk *walk, bool is_newest)
         has_arrived = false;
     }
     if (has_arrived && (is_newest || shows_all) &&
-        (!transition || arrival_sp < sp_of(&transition->registers))) {
+        (!transition || arrival_sp < sp_of(&transition->registers) ||
+         (is_newest && has_moved_on(walk, transition, &arrival)))) {
         walk->at = arrival;
         return NULL;
     }

@@ -98,7 +98,7 @@ static const struct frame_kind {
     void (*read)(struct reader *in, struct transition *frame);
     enum transition_cause cause;
 } kinds[] = {
-    KIND(InlinedCallFrame, read_inlined_call, OTHER),
+    KIND(InlinedCallFrame, read_inlined_call, NATIVE_CALL),
     KIND(ResumableFrame, read_resumable, OTHER),
     KIND(RedirectedThreadFrame, read_resumable, OTHER),
     KIND(FaultingExceptionFrame, read_fault, EXCEPTION),

@@ -7,6 +7,7 @@
 // Why managed code was left, where that matters to its roots.
 enum transition_cause {
     CAUSE_OTHER,
+    CAUSE_NATIVE_CALL,
     CAUSE_EXCEPTION,
     CAUSE_HIJACK,      // a call has returned, and its result is in the registers
     CAUSE_CALL,        // a stub holds the arguments of a call that it has yet to pass on

@@ -13,11 +13,18 @@ def places(thread):
     return [(int(frame["sp"], 16), int(frame["ip"], 16), frame["method"]) for frame in thread["frames"]]
 
 
-def after_stackalloc(expected, ours, memory):
-    """In a P/Invoke, dotnet-dump has the SP from the caller's prologue. The return address shows the real one."""
-    (their_sp, ip, name), our_sp = expected, ours[0]
-    is_stale = our_sp < their_sp and memory.pointer(our_sp - 8) == ip != memory.pointer(their_sp - 8)
-    return (our_sp, ip, name) if is_stale else expected
+def corrected(expected, ours, memory, is_newest):
+    """dotnet-dump takes the place of a P/Invoke's caller from its Frame. The return address shows the real one.
+
+    The Frame has the SP from before any stackalloc. It also keeps the IP of the native call when that has
+    returned, and the thread is waiting in a helper for a GC to end.
+    """
+    if expected == ours:
+        return expected
+    (their_sp, their_ip, name), (sp, ip, _) = expected, ours
+    is_stale = memory.pointer(sp - 8) == ip and memory.pointer(their_sp - 8) != their_ip
+    is_near = sp <= their_sp and (ip == their_ip or is_newest)
+    return (sp, ip, name) if is_stale and is_near else expected
 
 
 def compare_with_dotnet_dump(threads, core):
@@ -30,7 +37,10 @@ def compare_with_dotnet_dump(threads, core):
         # dotnet-dump loses the newest frames of a thread that is in a stub, or in a helper that left no Frame.
         assert len(ours) == len(expected) or thread["is_outside_without_frame"]
         shared = ours[len(ours) - len(expected) :]
-        assert shared == [after_stackalloc(*pair, memory) for pair in zip(expected, shared, strict=True)]
+        assert shared == [
+            corrected(*pair, memory, i == 0 and thread["is_under_native_code"])
+            for i, pair in enumerate(zip(expected, shared, strict=True))
+        ]
     return sum(map(len, theirs.values()))
 
 
@@ -47,6 +57,7 @@ def test_stacks_equal_dotnet_dump_and_the_debuggers_agree(cli, gdb, lldb, major,
                 kinds = [frame["kind"] for frame in physical["frames"]] + ["managed"]
                 first = kinds.index("managed")
                 thread["is_outside_without_frame"] = first > 0 and kinds[first - 1] != "transition"
+                thread["is_under_native_code"] = first > 0 and kinds[first - 1] == "native"
             compared += compare_with_dotnet_dump(plain, core)
             for debugger in (gdb, lldb):
                 theirs = backtraces.all_threads(debugger, core)

@@ -29,14 +29,15 @@ public static unsafe partial class Scenes
         Locals, Registers, Structs, Interior, Pinned, StackArguments, StackAlloc, OnStackReplacement, InNativeCode,
         UnderNativeCode, Reflected, new Holder().Synchronized, Catch, Finally, NormalFinally, Filter, CatchInCatch, ThrowFromCatch,
         ThrowFromFinally, CatchInFilter, FinallyInCatch, Rethrown, AfterCatch, NullReference, NullReferenceFilter, FirstChance,
-        FinallyInFinally, ThroughReflection, CollectibleCode, CollectibleArgument, DynamicCode, ReflectedStruct,
+        FinallyInFinally, ThroughReflection, CollectibleCode, CollectibleArgument, DynamicCode,
+        FewOfMany, MostOfMany, ScatteredAmongMany, FewOfManyInterruptible, MostOfManyInterruptible,
     ]);
 
     // dotnet-dump gives up on some of these.
     public static JsonNode StartInStubs()
     {
         AssemblyLoadContext.Default.Resolving += (_, name) => name.Name == "Absent" && Park() ? null : null;
-        return Run([PlainArguments, StructArguments, GenericArguments]);
+        return Run([PlainArguments, StructArguments, GenericArguments, ReflectedStruct]);
     }
 
     public static JsonNode Crowd(int count)
@@ -207,19 +208,19 @@ public static unsafe partial class Scenes
 
         public static void Take(object first, Witness second) => Park();
 
-        public static Triple Make()
+        // Fill gets the runtime's buffer for the result.
+        [MethodImpl(MethodImplOptions.AggressiveOptimization)]
+        public static Triple Make() => ((delegate*<Triple>)(delegate*<ref Triple, ref Triple>)&Fill)();
+
+        static ref Triple Fill(ref Triple result)
         {
-            Triple result = default;
-            Fill(ref result);
-            return result;
+            Store(ref result);
+            Park();
+            return ref result;
         }
 
         [MethodImpl(Apart)]
-        static void Fill(ref Triple result)
-        {
-            result.Left = New("result");
-            Park();
-        }
+        static void Store(ref Triple result) => result.Left = New("result");
     }
 
     static void Reflected() => typeof(Holder).GetMethod(nameof(Holder.Take))!.Invoke(null, [New("first"), New("second")]);
