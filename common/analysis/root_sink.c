@@ -81,5 +81,12 @@ struct error *sink_guess_newer(struct root_sink *sink, uint64_t end)
     sink->owner =
         (struct stack_root){.ip = now.values[X64_RIP], .sp = now.values[X64_RSP], .holder = "native code"};
     TRY(sink_guess_registers(sink, &now));
-    return sink_guess_words(sink, now.values[X64_RSP] - RED_ZONE, end);
+    // A dump may begin a stack at the page of its pointer.
+    uint64_t sp = now.values[X64_RSP];
+    uint8_t byte;
+    struct error *absent = target_read(sink->runtime->target, sp - RED_ZONE, &byte, sizeof byte);
+    if (!absent)
+        TRY(guess_range(sink, sp - RED_ZONE, sp));
+    TRY(error_unless_fatal(absent));
+    return sink_guess_words(sink, sp, end);
 }

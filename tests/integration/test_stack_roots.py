@@ -123,6 +123,7 @@ def test_roots_say_what_they_are(cli, parked10):
     assert traits("Interior: reference") == {("Roots.Scenes.ParkWith(Int64 ByRef)", True, False)}
     assert traits("Pinned: fixed") == {("Roots.Scenes.Pinned()", True, True)}
     assert traits("PlainArguments: stack") == {("PrestubMethodFrame", False, False)}
+    assert traits("PlainArguments: this") == {("PrestubMethodFrame", False, False)}
     assert traits("CollectibleCode: allocator") == {("Unloadable.Run()", False, False)}
 
 

@@ -16,12 +16,13 @@ public static class Absent
         var assembly = new PersistedAssemblyBuilder(new($"Caller{typeof(T).Name}"), typeof(object).Assembly);
         var type = assembly.DefineDynamicModule("Caller").DefineType("Caller", TypeAttributes.Public);
         var parameters = typeof(T).GetMethod("Invoke")!.GetParameters().Select(each => each.ParameterType).ToArray();
-        var il = type.DefineMethod("Run", MethodAttributes.Public | MethodAttributes.Static, null, parameters).GetILGenerator();
+        var il = type.DefineMethod("Run", MethodAttributes.Public, null, parameters).GetILGenerator();
         il.Emit(OpCodes.Call, callee);
         il.Emit(OpCodes.Ret);
         type.CreateType();
         var image = new MemoryStream();
         assembly.Save(image);
-        return Assembly.Load(image.ToArray()).GetType("Caller")!.GetMethod("Run")!.CreateDelegate<T>();
+        var loaded = Assembly.Load(image.ToArray()).GetType("Caller")!;
+        return loaded.GetMethod("Run")!.CreateDelegate<T>(Witnesses.Watch("this", Activator.CreateInstance(loaded)!));
     }
 }
