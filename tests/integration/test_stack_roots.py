@@ -24,6 +24,8 @@ CASES = [
 ]
 # Stubs hold structs there, whose fields are not decoded.
 GUESSED = {"StructArguments", "GenericArguments", "ReflectedStruct"}
+# Offsets of .NET 10, in a RealCodeHeader, a Thread and an ExInfo.
+GC_INFO, EXCEPTION_TRACKER, PASS_NUMBER = 16, 352, 185
 
 
 def precompile(version, folder):
@@ -100,6 +102,7 @@ def test_roots_equal_dotnet_dump(cli, parked):
     assert sum(map(len, theirs.values())) > 50
 
 
+@pytest.mark.slow
 def test_roots_of_the_many_shapes_of_stacks_equal_dotnet_dump(cli, scenes):
     theirs = sos_roots_in_heap(cli, scenes.full)
     for core in (scenes.full, scenes.heap):
@@ -158,8 +161,8 @@ def test_verify_leaves_out_an_object_with_a_wrong_reference(cli, parked10, folde
         rows = by_name(cli.complete(core, f"dso -all {flags}")[0])["Locals"]["objects"]
         return objects(row for row in rows if row["type"] == "System.Threading.ThreadStart")
 
-    (victim,) = delegates(parked10.plain.core, "-verify")
-    core = CoreEditor(parked10.plain.core, folder / "wrong.core")
+    (victim,) = delegates(parked10.moved.core, "-verify")
+    core = CoreEditor(parked10.moved.core, folder / "wrong.core")
     core.set_pointer(victim + 8, 0x4141414141414140)
     assert (delegates(core.path, ""), delegates(core.path, "-verify")) == ({victim}, set())
 
@@ -174,11 +177,11 @@ def test_damage_is_told_and_loses_no_root(cli, parked10, folder):
 
     core.set_pointer(int(frame("Registers")["sp"], 16) - 8, 0x4141414141414141)
     start = int(cli.look_up(verdict.core, [int(frame("Locals")["ip"], 16)])[0]["start"], 16)
-    core.write(core.pointer(core.pointer(start - 8) + 16) + 2, b"\xf8" + b"\xff" * 12)
+    core.write(core.pointer(core.pointer(start - 8) + GC_INFO) + 2, b"\xf8" + b"\xff" * 12)
     record = next(row["root"]["sp"] for row in roots["Finally"]["objects"] if row["root"]["holder"] == "GCFrame")
     core.set_pointer(int(record, 16), int(record, 16))
-    exception = core.pointer(int(listed["Catch"]["address"], 16) + 352)
-    core.write(exception + 185, b"\x41")
+    exception = core.pointer(int(listed["Catch"]["address"], 16) + EXCEPTION_TRACKER)
+    core.write(exception + PASS_NUMBER, b"\x41")
 
     transcript = cli.run(core.path, "dso -all -roots --json")
     (answer,) = transcript.answers
@@ -215,6 +218,7 @@ def test_threads_that_are_stopped_anywhere_lose_no_root(cli, major, folder):
             assert guesses(threads["Loop"]) == []
 
 
+@pytest.mark.parametrize("major", [paths.NET10, pytest.param(paths.NET11, marks=pytest.mark.slow)])
 def test_threads_that_are_stopped_for_a_gc_have_exact_roots(cli, major, folder):
     with Roots(major, folder) as process:
         spinners = process.tell("spin")
