@@ -89,14 +89,14 @@ static void read_helper_call(struct reader *in, struct transition *frame)
 
 #define KIND(name, read, cause)                                                                              \
     {                                                                                                        \
-#name, Global_##name##Identifier, read, CAUSE_##cause                                                \
+#name, Global_##name##Identifier, CAUSE_##cause, read                                                \
     }
 
 static const struct frame_kind {
     const char *name;
     enum layout_entry identifier;
-    void (*read)(struct reader *in, struct transition *frame);
     enum transition_cause cause;
+    void (*read)(struct reader *in, struct transition *frame);
 } kinds[] = {
     KIND(InlinedCallFrame, read_inlined_call, NATIVE_CALL),
     KIND(ResumableFrame, read_resumable, OTHER),

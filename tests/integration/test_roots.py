@@ -112,6 +112,7 @@ def test_each_finalizable_object_is_in_the_queue_that_the_debuggee_put_it_in(cli
     ]
 
 
+@pytest.mark.slow
 def test_handles_and_the_queue_equal_dotnet_dump(cli, process):
     def handles(text):
         rows = re.findall(r"^(\w{16}) (\w{1,11})\w* +(\w{16}) +(\d+) (?: *(\w{16})| +\d)? *\S", text, re.MULTILINE)

@@ -157,14 +157,17 @@ def test_the_scan_equals_dotnet_dump_and_marks_the_roots(cli, parked10):
 
 
 def test_verify_leaves_out_an_object_with_a_wrong_reference(cli, parked10, folder):
-    def delegates(core, flags):
-        rows = by_name(cli.complete(core, f"dso -all {flags}")[0])["Locals"]["objects"]
-        return objects(row for row in rows if row["type"] == "System.Threading.ThreadStart")
+    def lists(core, flags):
+        return victim in objects(by_name(cli.complete(core, f"dso -all {flags}")[0])["PlainArguments"]["objects"])
 
-    (victim,) = delegates(parked10.moved.core, "-verify")
+    victim = parked10.moved.witnesses["PlainArguments: stack"]
     core = CoreEditor(parked10.moved.core, folder / "wrong.core")
     core.set_pointer(victim + 8, 0x4141414141414140)
-    assert (delegates(core.path, ""), delegates(core.path, "-verify")) == ({victim}, set())
+    assert (lists(parked10.moved.core, "-verify"), lists(core.path, ""), lists(core.path, "-verify")) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_damage_is_told_and_loses_no_root(cli, parked10, folder):

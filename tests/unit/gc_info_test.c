@@ -137,7 +137,7 @@ TEST(random_gc_info_gives_an_error_or_places_that_exist)
         size_t size = 1 + random_below(&seed, 60);
         CLEANUP(free_pointer) uint8_t *bytes = malloc(size);
         for (size_t i = 0; i < size; i++)
-            bytes[i] = (uint8_t)(random_below(&seed, 256) & random_below(&seed, 256));
+            bytes[i] = (uint8_t)random_below(&seed, round % 3 ? 256 : 16);
         // Half begin well, so as to get past the header.
         uint8_t sound[32];
         struct span start = round % 4 ? pack(sound, with_calls, COUNT_OF(with_calls))
