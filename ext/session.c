@@ -32,6 +32,12 @@ void session_destroy(struct session *session)
     free(session);
 }
 
+void session_watch_target(struct session *session, struct target *target)
+{
+    target_set_interrupt_poll(target, session->host.interrupted, session->host.context);
+    target_set_progress_sink(target, progress_report, &session->progress);
+}
+
 struct error *session_open_target(struct session *session)
 {
     const struct host *host = &session->host;
@@ -46,7 +52,7 @@ struct error *session_open_target(struct session *session)
     session->identity = identity;
     identity = (struct text){0};
     TRY(host->open_target(host->context, &session->target));
-    target_set_interrupt_poll(session->target, host->interrupted, host->context);
+    session_watch_target(session, session->target);
     return NULL;
 }
 
@@ -81,6 +87,7 @@ void session_resume(struct session *session)
     if (session->is_stopped)
         target_resume(session->target);
     session->is_stopped = false;
+    progress_end(&session->progress);
 }
 
 // The runtime and the symbols rest on which files could be found.

@@ -3,6 +3,7 @@
 
 #include "contracts/runtime.h"
 #include "host.h"
+#include "progress.h"
 #include "symbol_keeper.h"
 
 struct session {
@@ -13,6 +14,7 @@ struct session {
     struct runtime *runtime;
     uint64_t stop_id; // of the stop that `runtime` belongs to
     struct symbol_keeper symbols;
+    struct progress progress;
     bool stops_at_all_signals;
     uint64_t chosen_thread; // by setthread, in the CLI
     bool is_stopped;        // during a command, once it has asked for the target
@@ -24,6 +26,9 @@ void session_destroy(struct session *session);
 
 // Opens the host's target if it is not open yet, without stopping it.
 MUST_CHECK struct error *session_open_target(struct session *session);
+
+// Lets a target see Ctrl-C and show progress.
+void session_watch_target(struct session *session, struct target *target);
 
 // These stop the target until session_resume. The results are valid until then.
 MUST_CHECK struct error *session_target(struct session *session, struct target **target);

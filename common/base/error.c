@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static struct error no_memory = {.code = ERROR_NO_MEMORY, .message = "out of memory"};
+static struct error no_memory = {.code = ERROR_NO_MEMORY,
+                                 .message =
+                                     "out of memory. Free some, or read a dump on a machine that has more"};
 static struct error interrupted = {.code = ERROR_INTERRUPTED, .message = "interrupted"};
 
 VPRINTF_LIKE(2) static struct error *error_format(enum error_code code, const char *format, va_list arguments)

@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/free_memory.h"
+
 #include <stdlib.h>
 
 struct map_entry {
@@ -26,7 +28,8 @@ void *map_get(const struct map *map, uint64_t key)
 static struct error *grow(struct map *map)
 {
     struct map larger = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    larger.entries = calloc(larger.capacity, sizeof *larger.entries);
+    if (memory_is_free(larger.capacity * sizeof *larger.entries))
+        larger.entries = calloc(larger.capacity, sizeof *larger.entries);
     if (!larger.entries)
         return error_no_memory();
     for (size_t i = 0; i < map->capacity; i++) {

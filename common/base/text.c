@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include "base/cleanup.h"
+#include "base/free_memory.h"
 
 #include <float.h>
 #include <locale.h>
@@ -9,7 +10,8 @@
 bool text_grow(struct text *text, size_t extra)
 {
     size_t capacity = MAX(text->capacity * 2, text->length + extra + 256);
-    char *data = extra < SIZE_MAX / 4 ? realloc(text->data, capacity) : NULL;
+    bool fits = extra < SIZE_MAX / 4 && memory_is_free(capacity - text->capacity);
+    char *data = fits ? realloc(text->data, capacity) : NULL;
     if (!data) {
         text->failed = true;
         return false;

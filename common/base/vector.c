@@ -1,5 +1,7 @@
 #include "base/vector.h"
 
+#include "base/free_memory.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +15,8 @@ struct error *vector_make_room(void *vector, size_t item_size)
     if (any.count < any.capacity)
         return NULL;
     any.capacity = any.capacity ? any.capacity * 2 : 8;
-    any.items = reallocarray(any.items, any.capacity, item_size);
+    any.items =
+        memory_is_free(any.count * item_size) ? reallocarray(any.items, any.capacity, item_size) : NULL;
     if (!any.items)
         return error_no_memory();
     memcpy(vector, &any, sizeof any);

@@ -10,20 +10,17 @@ struct object_filter {
     uint64_t min_size;
     uint64_t max_size;
     unsigned skipped_generations; // a bit for each
+    const struct object_set *only;
 };
 
-static inline bool filter_accepts(const struct object_filter *filter, const struct heap_range *range,
-                                  const struct heap_object *object)
-{
-    return !(filter->skipped_generations >> range->generation & 1) && object->address >= filter->start &&
-           object->address <= filter->end - 1 && object->size >= filter->min_size &&
-           (!filter->max_size || object->size <= filter->max_size);
-}
+bool filter_accepts(const struct object_filter *filter, const struct heap_range *range,
+                    const struct heap_object *object);
 
 struct type_total {
     uint64_t bytes;
     uint64_t count;
     const struct object_type *type;
+    uint64_t retained; // where that was asked for
 };
 
 // By the types' indexes, with empty entries between, until totals_rank.
@@ -31,8 +28,18 @@ typedef VECTOR(struct type_total) type_total_list;
 
 MUST_CHECK struct error *totals_add(type_total_list *totals, struct type_total more);
 
-// Leaves the types that have objects, in ascending order of their bytes.
+// Leaves the types that have objects, in ascending order of what they retain, and then of their bytes.
 void totals_rank(type_total_list *totals);
+
+// Totals that each walker keeps for itself. Zero-initialise it.
+struct walker_totals {
+    type_total_list of[MAX_WALKERS];
+};
+
+MUST_CHECK struct error *walker_totals_add(struct walker_totals *totals, unsigned walker,
+                                           const struct heap_object *objects, size_t count);
+MUST_CHECK struct error *walker_totals_merge(const struct walker_totals *parts, type_total_list *totals);
+void walker_totals_deinit(struct walker_totals *totals);
 
 MUST_CHECK struct error *heap_census(struct runtime *runtime, const struct gc_heap *heap,
                                      const struct object_filter *filter, type_total_list *totals,

@@ -1,6 +1,7 @@
 #include "heap/heap_walk.h"
 
 #include "contracts/reader.h"
+#include "heap/heap_window.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -8,9 +9,6 @@
 
 enum {
     PAGE_SIZE = 4096,
-    COPY_SIZE = 64 * PAGE_SIZE,
-    // The walkers take the lock for each window, which is also when they see an interrupt.
-    WINDOW_SIZE = 1024 * PAGE_SIZE,
     HEADER_SIZE = 2 * OBJECT_WORD, // the MethodTable, and the number of components
     BATCH_SIZE = 512,
     CACHE_BITS = 15,
@@ -20,14 +18,13 @@ enum {
     PREFETCH_DISTANCE = 1024,
 };
 
-// The runtime and its target are for one thread at a time, so walkers take the lock to use them.
+// Walkers hold the target to change this.
 struct walk {
     struct runtime *runtime;
     const struct gc_heap *heap;
     const struct heap_visitor *visitor;
     struct walk_report *report;
     uint64_t mark_bits;
-    pthread_mutex_t lock;
     size_t next_range;
     struct error *failure;
 };
@@ -37,8 +34,6 @@ struct walker {
     unsigned number;
     pthread_t thread;
     const struct heap_range *range;
-    uint64_t window_start;
-    struct span window;
     size_t batch_count;
     struct heap_object batch[BATCH_SIZE];
     // The sizes are here too, since the next object's address waits for them.
@@ -49,44 +44,12 @@ struct walker {
         const struct object_type *type;
     } types[CACHE_SIZE];
     size_t type_count;
-    uint8_t copy[COPY_SIZE];
+    struct heap_window window;
 };
-
-static void unlock(pthread_mutex_t **lock)
-{
-    pthread_mutex_unlock(*lock);
-}
-
-#define HOLD_LOCK(walk)                                                                                      \
-    CLEANUP(unlock)                                                                                          \
-    __attribute__((unused)) pthread_mutex_t *held = (pthread_mutex_lock(&(walk)->lock), &(walk)->lock)
-
-// Leaves the window empty if the memory is missing.
-static struct error *move_window(struct walker *walker, uint64_t address)
-{
-    struct walk *walk = walker->walk;
-    struct target *target = walk->runtime->target;
-    HOLD_LOCK(walk);
-    TRY(walk->failure ? error_interrupted() : target_poll(target));
-    uint64_t left = MAX(walker->range->end - address, HEADER_SIZE);
-    walker->window_start = address;
-    walker->window.size = (size_t)MIN(left, WINDOW_SIZE);
-    walker->window.data = target_borrow(target, address, walker->window.size);
-    const size_t sizes[] = {COPY_SIZE, MAX(PAGE_SIZE - address % PAGE_SIZE, HEADER_SIZE)};
-    for (size_t i = 0; i < COUNT_OF(sizes) && !walker->window.data; i++) {
-        walker->window.size = (size_t)MIN(left, sizes[i]);
-        struct error *error = target_read(target, address, walker->copy, walker->window.size);
-        walker->window.data = error ? NULL : walker->copy;
-        TRY(error_unless_fatal(error));
-    }
-    walker->window.size = walker->window.data ? walker->window.size : 0;
-    return NULL;
-}
 
 static bool is_in_window(const struct walker *walker, uint64_t address)
 {
-    return address >= walker->window_start &&
-           address - walker->window_start + HEADER_SIZE <= walker->window.size;
+    return heap_window_holds(&walker->window, address, HEADER_SIZE);
 }
 
 // The type's entry, or the empty one that it would have.
@@ -101,7 +64,7 @@ static struct cached_type *cache_entry(struct walker *walker, uint64_t method_ta
 // Does nothing if there is no such type.
 static struct error *learn_type(struct walker *walker, uint64_t method_table)
 {
-    HOLD_LOCK(walker->walk);
+    HOLD_TARGET(walker->walk->runtime->target);
     const struct object_type *type;
     struct error *error = object_type_find(walker->walk->runtime, method_table, &type);
     if (error)
@@ -122,10 +85,11 @@ static struct error *read_object(struct walker *walker, uint64_t address, uint64
     *object = (struct heap_object){address};
     damage->kind = DAMAGE_MISSING;
     if (!is_in_window(walker, address))
-        TRY(move_window(walker, address));
+        TRY(heap_window_move(&walker->window, walker->walk->runtime->target, address, HEADER_SIZE,
+                             walker->range->end));
     if (!is_in_window(walker, address))
         return NULL;
-    const uint8_t *header = walker->window.data + (address - walker->window_start);
+    const uint8_t *header = heap_window_at(&walker->window, address);
     uint64_t method_table = decode_uint(header, OBJECT_WORD, false) & ~walker->walk->mark_bits;
     damage->kind = DAMAGE_NO_TYPE;
     if (method_table >= PAGE_SIZE && !cache_entry(walker, method_table)->type)
@@ -154,9 +118,9 @@ static uint64_t take_known_objects(struct walker *walker, uint64_t address, uint
 {
     if (!is_in_window(walker, address))
         return address;
-    const uint8_t *data = walker->window.data;
-    const uint64_t start = walker->window_start;
-    const uint64_t last = MIN(limit - 1, start + walker->window.size - HEADER_SIZE);
+    const uint8_t *data = walker->window.bytes.data;
+    const uint64_t start = walker->window.start;
+    const uint64_t last = MIN(limit - 1, start + walker->window.bytes.size - HEADER_SIZE);
     const uint64_t mask = ~walker->walk->mark_bits;
     size_t count = walker->batch_count;
     while (address <= last && count < BATCH_SIZE) {
@@ -201,7 +165,7 @@ static struct error *find_sound_object(struct walker *walker, uint64_t limit, ui
 
 static struct error *report_damage(struct walk *walk, struct heap_damage damage)
 {
-    HOLD_LOCK(walk);
+    HOLD_TARGET(walk->runtime->target);
     walk->report->skipped_bytes += damage.end - damage.start;
     return walk->report->damage.count < MAX_DAMAGE ? vector_push(&walk->report->damage, damage) : NULL;
 }
@@ -256,7 +220,10 @@ static bool is_wanted(const struct heap_visitor *visitor, const struct heap_rang
 static bool take_range(struct walker *walker, struct error *error)
 {
     struct walk *walk = walker->walk;
-    HOLD_LOCK(walk);
+    HOLD_TARGET(walk->runtime->target);
+    if (!error && walk->visitor->activity)
+        error = target_progress(walk->runtime->target, walk->visitor->activity, walk->next_range,
+                                walk->heap->ranges.count);
     if (walk->failure)
         error_destroy(error);
     else
@@ -293,12 +260,7 @@ struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,
                         const struct heap_visitor *visitor, struct walk_report *report)
 {
     READER(in, runtime);
-    struct walk walk = {runtime,
-                        heap,
-                        visitor,
-                        report,
-                        layout_value(&in, Global_ObjectToMethodTableUnmask),
-                        PTHREAD_MUTEX_INITIALIZER};
+    struct walk walk = {runtime, heap, visitor, report, layout_value(&in, Global_ObjectToMethodTableUnmask)};
     TRY(reader_finish(&in));
     unsigned count = count_walkers(&walk);
     CLEANUP(free_pointer) struct walker *walkers = calloc(count, sizeof *walkers);

@@ -27,6 +27,7 @@ struct heap_visitor {
     bool is_parallel;
     uint64_t start; // only ranges that reach into this are walked
     uint64_t end;
+    const char *activity; // for the line of progress; NULL if the walk prints as it goes
 };
 
 MUST_CHECK struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,

@@ -15,6 +15,9 @@ struct target {
     struct target_info info;
     bool (*poll)(void *context);
     void *poll_context;
+    progress_sink *progress;
+    void *progress_context;
+    pthread_mutex_t lock;
     pthread_t polling_thread; // the debuggers may be asked on no other
     unsigned reads_since_poll;
     uint64_t stop_id;
@@ -37,6 +40,7 @@ struct error *target_create(const struct target_ops *ops, void *context, struct 
     target->ops = ops;
     target->context = context;
     target->info = info;
+    pthread_mutex_init(&target->lock, NULL);
     *result = target;
     return NULL;
 }
@@ -107,6 +111,30 @@ static struct error *poll_interrupt(struct target *target, unsigned cost)
 struct error *target_poll(struct target *target)
 {
     return poll_interrupt(target, READS_PER_POLL);
+}
+
+void target_set_progress_sink(struct target *target, progress_sink *sink, void *context)
+{
+    target->progress = sink;
+    target->progress_context = context;
+}
+
+struct error *target_progress(struct target *target, const char *activity, uint64_t done, uint64_t total)
+{
+    if (target->progress)
+        target->progress(target->progress_context, activity, done, total);
+    return target_poll(target);
+}
+
+struct target *target_lock(struct target *target)
+{
+    pthread_mutex_lock(&target->lock);
+    return target;
+}
+
+void target_unlock(struct target **target)
+{
+    pthread_mutex_unlock(&(*target)->lock);
 }
 
 struct error *target_read(struct target *target, uint64_t address, void *buffer, size_t size)

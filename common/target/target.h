@@ -61,6 +61,19 @@ void target_set_interrupt_poll(struct target *target, bool (*poll)(void *context
 // For long work that reads nothing, or only borrowed memory.
 MUST_CHECK struct error *target_poll(struct target *target);
 
+// Long work says how far it has got, and ends with `done` equal to `total`. This polls too.
+typedef void progress_sink(void *context, const char *activity, uint64_t done, uint64_t total);
+void target_set_progress_sink(struct target *target, progress_sink *sink, void *context);
+MUST_CHECK struct error *target_progress(struct target *target, const char *activity, uint64_t done,
+                                         uint64_t total);
+
+// A target, and all that reads it, is for one thread at a time. Where there are several, each holds it to
+// the end of a scope.
+struct target *target_lock(struct target *target);
+void target_unlock(struct target **target);
+#define HOLD_TARGET(held)                                                                                    \
+    __attribute__((cleanup(target_unlock), unused)) struct target *held_target_ = target_lock(held)
+
 // Brackets a command. Between the two calls the target's memory does not change.
 MUST_CHECK struct error *target_stop(struct target *target, uint64_t *stop_id);
 void target_resume(struct target *target);

@@ -1,87 +1,25 @@
 #include "base/cleanup.h"
 #include "commands/address.h"
-#include "commands/heap_output.h"
+#include "commands/graph_output.h"
+#include "commands/heap_listing.h"
 
-#include <inttypes.h>
 #include <strings.h>
 
-enum { OPTION_STAT, OPTION_TYPE, OPTION_MT, OPTION_MIN, OPTION_MAX, OPTION_GENERATION, OPTION_SHORT };
-
-struct listing {
-    struct heap_view view;
-    struct object_filter filter;
-    const char *type_part; // of the name
-    uint64_t method_table;
-    bool is_short;
-    type_total_list totals;
+enum {
+    OPTION_STAT,
+    OPTION_TYPE,
+    OPTION_MT,
+    OPTION_MIN,
+    OPTION_MAX,
+    OPTION_GENERATION,
+    OPTION_SHORT,
+    OPTION_LIVE,
+    OPTION_DEAD,
+    OPTION_RETAINED,
+    OPTION_STRINGS,
+    OPTION_DUPLICATES,
+    OPTION_THIN_LOCK
 };
-
-static void listing_deinit(struct listing *listing)
-{
-    heap_view_deinit(&listing->view);
-    vector_deinit(&listing->totals);
-}
-
-static struct error *accepts_type(const struct listing *listing, const struct object_type *type,
-                                  bool *accepts)
-{
-    const char *name;
-    *accepts = !listing->method_table || listing->method_table == type->method_table;
-    if (!*accepts || !listing->type_part)
-        return NULL;
-    TRY(heap_view_type_name(&listing->view, type, &name));
-    *accepts = strstr(name, listing->type_part) != NULL;
-    return NULL;
-}
-
-static void put_object(const struct listing *listing, const struct heap_object *object)
-{
-    struct writer *out = listing->view.out;
-    if (listing->is_short && !out->json) {
-        out_line(out, "%016" PRIx64, object->address);
-        return;
-    }
-    out_begin_row(out);
-    out_address(out, "address", NULL, object->address);
-    out_address(out, "mt", NULL, object->type->method_table);
-    out_number(out, "size", NULL, object->size);
-    out_end(out);
-}
-
-static struct error *list_objects(void *context, unsigned walker, const struct heap_range *range,
-                                  const struct heap_object *objects, size_t count)
-{
-    (void)walker;
-    struct listing *listing = context;
-    for (const struct heap_object *object = objects; object < objects + count; object++) {
-        // The census has counted the types that are wanted.
-        const type_total_list *totals = &listing->totals;
-        if (object->type->index < totals->count && totals->items[object->type->index].count &&
-            filter_accepts(&listing->filter, range, object))
-            put_object(listing, object);
-    }
-    return out_stream(listing->view.out);
-}
-
-static struct error *put_objects(struct listing *listing)
-{
-    static const struct column columns[] = {
-        {"address", "Address", ADDRESS_WIDTH}, {"mt", "MT", ADDRESS_WIDTH}, {"size", "Size", 12}, {0}};
-    struct heap_view *view = &listing->view;
-    const struct object_filter *filter = &listing->filter;
-    struct heap_visitor visitor = {list_objects, listing, false, filter->start,
-                                   filter->end ? filter->end : UINT64_MAX};
-    CLEANUP(walk_report_deinit) struct walk_report again = {0};
-    if (listing->is_short)
-        out_begin_array(view->out, "objects");
-    else
-        out_begin_table(view->out, "objects", columns);
-    TRY(heap_walk(view->runtime, view->heap, &visitor, &again));
-    out_end(view->out);
-    if (!listing->is_short)
-        out_blank_line(view->out);
-    return NULL;
-}
 
 static struct error *parse_generation(const char *word, unsigned *skipped)
 {
@@ -94,14 +32,29 @@ static struct error *parse_generation(const char *word, unsigned *skipped)
     return error_new(ERROR_USAGE, "'%s' is no generation. They are gen0, gen1, gen2, loh, poh and foh", word);
 }
 
-static struct error *parse(struct invocation *call, struct listing *listing)
+static struct error *parse_form(const char *const *options, struct heap_listing *listing)
+{
+    listing->has_retained = options[OPTION_RETAINED];
+    if (options[OPTION_THIN_LOCK])
+        listing->form = LIST_THIN_LOCKS;
+    else if (options[OPTION_DUPLICATES] || options[OPTION_STRINGS])
+        listing->form = options[OPTION_DUPLICATES] ? LIST_DUPLICATES : LIST_STRINGS;
+    if (listing->has_retained + !!options[OPTION_THIN_LOCK] +
+            (options[OPTION_DUPLICATES] || options[OPTION_STRINGS]) >
+        1)
+        return error_new(ERROR_USAGE,
+                         "-retained, -strings and -thinlock each have their own table. Give one of them");
+    if (options[OPTION_SHORT] && listing->form > LIST_STRINGS)
+        return error_new(ERROR_USAGE, "-duplicates and -thinlock have no short form. Use --json");
+    return heap_listing_set_length(listing, options[OPTION_STAT], options[OPTION_SHORT]);
+}
+
+static struct error *parse(struct invocation *call, struct heap_listing *listing)
 {
     const char *const *options = call->option_values;
     struct object_filter *filter = &listing->filter;
     listing->type_part = options[OPTION_TYPE];
-    listing->is_short = options[OPTION_SHORT];
-    if (options[OPTION_STAT] && options[OPTION_SHORT])
-        return error_new(ERROR_USAGE, "-stat shows no objects, and -short nothing else. Give one of them");
+    TRY(parse_form(options, listing));
     if (options[OPTION_MT])
         TRY(address_parse(call->session, options[OPTION_MT], &listing->method_table));
     if (options[OPTION_MIN])
@@ -121,26 +74,21 @@ static struct error *parse(struct invocation *call, struct listing *listing)
 
 static struct error *run_dumpheap(struct invocation *call)
 {
-    CLEANUP(listing_deinit) struct listing listing = {0};
+    CLEANUP(heap_listing_deinit) struct heap_listing listing = {0};
     struct heap_view *view = &listing.view;
+    enum liveness liveness;
+    struct object_set chosen;
+    TRY(liveness_parse(call->option_values[OPTION_LIVE], call->option_values[OPTION_DEAD], &liveness));
     TRY(parse(call, &listing));
     TRY(heap_view_open(call, view));
     struct method_table table;
     if (call->option_values[OPTION_MT])
         TRY(error_context(method_table_read(view->runtime, listing.method_table, &table),
                           "-mt takes an address from the first column of 'dumpheap -stat'"));
-    TRY(heap_census(view->runtime, view->heap, &listing.filter, &listing.totals, &view->report));
-    vector_foreach (total, &listing.totals) {
-        bool is_wanted = false;
-        if (total->count)
-            TRY(accepts_type(&listing, total->type, &is_wanted));
-        total->count = is_wanted ? total->count : 0;
-    }
-    if (!call->option_values[OPTION_STAT])
-        TRY(put_objects(&listing));
-    if (!listing.is_short)
-        TRY(heap_view_put_totals(view, &listing.totals));
-    return heap_view_put_skipped(view);
+    if (listing.has_retained)
+        TRY(heap_view_add_graph(view));
+    TRY(heap_view_choose(view, liveness, &chosen, &listing.filter.only));
+    return heap_listing_put(&listing);
 }
 
 const struct command dumpheap_command = {
@@ -161,7 +109,14 @@ const struct command dumpheap_command = {
             [OPTION_MAX] = {"max", "objects of at most this size", .value_name = "BYTES"},
             [OPTION_GENERATION] = {"gen", "one of gen0, gen1, gen2, loh, poh and foh", .value_name = "NAME"},
             [OPTION_SHORT] = {"short", "only the objects' addresses"},
+            [OPTION_LIVE] = {"live", "objects that a root reaches"},
+            [OPTION_DEAD] = {"dead", "those that none does, and free space"},
+            [OPTION_RETAINED] = {"retained", "also the bytes that each object and type retains"},
+            [OPTION_STRINGS] = {"strings", "only strings, counted by their contents"},
+            [OPTION_DUPLICATES] = {"duplicates", "strings that have copies, with the bytes that these waste"},
+            [OPTION_THIN_LOCK] = {"thinlock", "objects that are locked through their headers"},
         },
-    .examples = {"dumpheap -stat", "dumpheap -type Shop.Order -short", "dumpheap -min 85000"},
+    .examples = {"dumpheap -stat", "dumpheap -type Shop.Order -short", "dumpheap -min 85000",
+                 "dumpheap -stat -retained", "dumpheap -duplicates -live"},
     .run = run_dumpheap,
 };

@@ -1,6 +1,7 @@
 #include "commands/heap_output.h"
 
 #include "analysis/display_name.h"
+#include "heap/heap_graph.h"
 
 #include <inttypes.h>
 
@@ -24,15 +25,25 @@ struct error *heap_view_open(struct invocation *call, struct heap_view *view)
 {
     view->out = call->out;
     TRY(invocation_runtime(call, &view->runtime));
+    return heap_view_read(view);
+}
+
+struct error *heap_view_tolerate(const struct heap_view *view, struct error *error)
+{
+    return out_tolerate(view->out, view->label ? error_context(error, "%s", view->label) : error);
+}
+
+struct error *heap_view_read(struct heap_view *view)
+{
     TRY(gc_heap_read(view->runtime, &view->heap));
     if (view->heap->is_collecting)
-        TRY(out_tolerate(view->out,
-                         error_new(ERROR_BAD_DATA, "a GC is in progress, so objects may be missed or counted "
-                                                   "twice. Look again when it has ended")));
+        TRY(heap_view_tolerate(view, error_new(ERROR_BAD_DATA,
+                                               "a GC is in progress, so objects may be missed or counted "
+                                               "twice. Look again when it has ended")));
     if (view->heap->damage)
-        TRY(out_tolerate(view->out,
-                         error_new(ERROR_BAD_DATA, "a part of the heap, of unknown size, may be left out: %s",
-                                   view->heap->damage)));
+        TRY(heap_view_tolerate(view, error_new(ERROR_BAD_DATA,
+                                               "a part of the heap, of unknown size, may be left out: %s",
+                                               view->heap->damage)));
     return NULL;
 }
 
@@ -43,49 +54,75 @@ void heap_view_deinit(struct heap_view *view)
 
 struct error *heap_view_put_skipped(const struct heap_view *view)
 {
-    const struct walk_report *report = &view->report;
+    const struct heap_graph *graph = view->graph;
+    const struct walk_report *report = graph ? &graph->index.report : &view->report;
+    if (graph && graph->broken.count)
+        TRY(heap_view_tolerate(view, error_new(ERROR_BAD_DATA,
+                                               "%" PRIu64
+                                               " references could not be followed, the first in 0x%" PRIx64
+                                               ", so live objects may look dead. verifyheap lists them",
+                                               graph->broken.count, graph->broken.first_holder)));
     out_number(view->out, "skipped_bytes", NULL, report->skipped_bytes);
     if (!report->damage.count)
         return NULL;
-    return out_tolerate(view->out, error_new(ERROR_BAD_DATA,
-                                             "%" PRIu64 " bytes of the heap were skipped, first at 0x%" PRIx64
-                                             ", where %s. verifyheap lists the places",
-                                             report->skipped_bytes, report->damage.items->start,
-                                             damage_description(report->damage.items)));
+    return heap_view_tolerate(view,
+                              error_new(ERROR_BAD_DATA,
+                                        "%" PRIu64 " bytes of the heap were skipped, first at 0x%" PRIx64
+                                        ", where %s. verifyheap lists the places",
+                                        report->skipped_bytes, report->damage.items->start,
+                                        damage_description(report->damage.items)));
 }
 
 struct error *heap_view_type_name(const struct heap_view *view, const struct object_type *type,
                                   const char **name)
 {
-    return out_tolerate(view->out, type_display_name(view->runtime, type->method_table, name));
+    return heap_view_tolerate(view, type_display_name(view->runtime, type->method_table, name));
 }
 
-struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals)
+struct error *heap_view_put_total(const struct heap_view *view, const struct type_total *total,
+                                  bool has_retained)
 {
-    static const struct column columns[] = {
-        {"mt", "MT", ADDRESS_WIDTH},
-        {"count", "Count", 10},
-        {"bytes", "TotalSize", 12},
-        {"name", "Class Name", 0},
-        {0},
+    struct writer *out = view->out;
+    const char *name;
+    TRY(heap_view_type_name(view, total->type, &name));
+    out_begin_row(out);
+    out_address(out, "mt", NULL, total->type->method_table);
+    out_number(out, "count", NULL, total->count);
+    out_number(out, "bytes", NULL, total->bytes);
+    if (has_retained)
+        out_number(out, "retained", NULL, total->retained);
+    out_string(out, "name", NULL, name);
+    out_end(out);
+    return out_stream(out);
+}
+
+void heap_view_begin_totals(const struct heap_view *view, bool has_retained)
+{
+    static const struct column columns[][6] = {
+        {{"mt", "MT", ADDRESS_WIDTH},
+         {"count", "Count", 10},
+         {"bytes", "TotalSize", 12},
+         {"name", "Class Name"}},
+        {{"mt", "MT", ADDRESS_WIDTH},
+         {"count", "Count", 10},
+         {"bytes", "TotalSize", 12},
+         {"retained", "Retained", 12},
+         {"name", "Class Name"}},
     };
+    out_begin_table(view->out, "types", columns[has_retained]);
+}
+
+struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals, bool has_retained)
+{
     struct writer *out = view->out;
     struct type_total sum = {0};
     totals_rank(totals);
     out_line(out, "Statistics:");
-    out_begin_table(out, "types", columns);
+    heap_view_begin_totals(view, has_retained);
     vector_foreach (total, totals) {
-        const char *name;
-        TRY(heap_view_type_name(view, total->type, &name));
-        out_begin_row(out);
-        out_address(out, "mt", NULL, total->type->method_table);
-        out_number(out, "count", NULL, total->count);
-        out_number(out, "bytes", NULL, total->bytes);
-        out_string(out, "name", NULL, name);
-        out_end(out);
+        TRY(heap_view_put_total(view, total, has_retained));
         sum.count += total->count;
         sum.bytes += total->bytes;
-        TRY(out_stream(out));
     }
     out_end(out);
     out_number(out, "count", NULL, sum.count);

@@ -10,13 +10,21 @@ struct heap_view {
     struct writer *out;
     const struct gc_heap *heap;
     struct walk_report report;
+    struct heap_graph *graph; // see graph_output.h
+    const char *label;        // for warnings, of a heap that is not the target's
 };
 
 // A GC in progress, and regions that cannot be listed, become warnings.
 MUST_CHECK struct error *heap_view_open(struct invocation *call, struct heap_view *view);
 void heap_view_deinit(struct heap_view *view);
 
-// `skipped_bytes`, and a warning if there are any.
+// The same for a view whose runtime and writer are set.
+MUST_CHECK struct error *heap_view_read(struct heap_view *view);
+
+// Like out_tolerate.
+MUST_CHECK struct error *heap_view_tolerate(const struct heap_view *view, struct error *error);
+
+// `skipped_bytes`, and a warning if there are any, or references that the graph could not follow.
 MUST_CHECK struct error *heap_view_put_skipped(const struct heap_view *view);
 
 // What cannot be read becomes a stand-in and a warning.
@@ -24,7 +32,13 @@ MUST_CHECK struct error *heap_view_type_name(const struct heap_view *view, const
                                              const char **name);
 
 // SOS's statistics: `types`, `count` and `bytes`. Ranks the totals.
-MUST_CHECK struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals);
+MUST_CHECK struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals,
+                                              bool has_retained);
+
+// The table `types` alone, which the caller ends, and a row of it.
+void heap_view_begin_totals(const struct heap_view *view, bool has_retained);
+MUST_CHECK struct error *heap_view_put_total(const struct heap_view *view, const struct type_total *total,
+                                             bool has_retained);
 
 // "gen0", "large" and so on.
 const char *generation_name(enum generation generation);

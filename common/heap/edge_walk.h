@@ -1,0 +1,34 @@
+// Visits all the ways in which one object keeps another alive: its references, dependent handles, and the
+// loader of a collectible type. A static field that is a root is no reference of the array that stores it.
+#pragma once
+
+#include "heap/heap_roots.h"
+
+struct edge {
+    uint32_t from;
+    uint32_t to;
+};
+
+struct edge_source {
+    struct runtime *runtime;
+    const struct gc_heap *heap;
+    const struct object_index *index;
+    const struct heap_roots *roots;
+    const uint32_t *keepers; // by type: the node of its collectible loader, or zero
+};
+
+struct edge_visitor {
+    // All edges of one object come on one thread, in order.
+    void (*visit)(void *context, const struct edge *edges, size_t count);
+    void *context;
+    bool is_parallel;
+};
+
+// References that could not be followed.
+struct broken_edges {
+    uint64_t count;
+    uint64_t first_holder;
+};
+
+MUST_CHECK struct error *edge_walk(const struct edge_source *source, const struct edge_visitor *visitor,
+                                   struct broken_edges *broken);

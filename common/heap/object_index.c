@@ -1,0 +1,125 @@
+#include "heap/object_index.h"
+
+#include "base/cleanup.h"
+#include "base/large_array.h"
+
+#include <inttypes.h>
+
+enum { CELL_SIZE = 1 << INDEX_CELL_BITS, MAX_NODES = INT32_MAX };
+
+struct numbering {
+    struct object_index *index;
+    struct walker_totals *totals;
+};
+
+static struct error *lay_out(const struct gc_heap *heap, struct object_index *index)
+{
+    uint64_t next = 1;
+    vector_foreach (range, &heap->ranges) {
+        for (next = MAX(next, range->start >> INDEX_CHUNK_BITS); next << INDEX_CHUNK_BITS < range->end;
+             next++)
+            TRY(vector_push(&index->chunks, next));
+    }
+    size_t slot_count = 2;
+    while (slot_count < 4 * index->chunks.count)
+        slot_count *= 2;
+    index->slot_mask = slot_count - 1;
+    TRY(large_array_create(&index->slots, slot_count));
+    TRY(large_array_create(&index->cells, index->chunks.count * CELLS_PER_CHUNK));
+    for (size_t i = 0; i < index->chunks.count; i++) {
+        uint64_t place = index->chunks.items[i];
+        for (size_t step = 1; index->slots[place & index->slot_mask].chunk; step++)
+            place += step;
+        index->slots[place & index->slot_mask] =
+            (struct chunk_slot){index->chunks.items[i], &index->cells[i * CELLS_PER_CHUNK]};
+    }
+    return NULL;
+}
+
+static struct error *mark_starts(void *context, unsigned walker, const struct heap_range *range,
+                                 const struct heap_object *objects, size_t count)
+{
+    struct numbering *numbering = context;
+    for (const struct heap_object *object = objects; object < objects + count; object++) {
+        struct index_cell *cell = object_index_cell(numbering->index, object->address);
+        if (object->type->is_free || !cell)
+            continue;
+        // The generations of one segment meet inside a cell, and each may have its own walker.
+        if (object->address - range->start < CELL_SIZE || range->end - object->address < CELL_SIZE)
+            __atomic_fetch_or(&cell->starts, object_index_bit(object->address), __ATOMIC_RELAXED);
+        else
+            cell->starts |= object_index_bit(object->address);
+    }
+    return walker_totals_add(numbering->totals, walker, objects, count);
+}
+
+struct error *object_index_build(struct runtime *runtime, const struct gc_heap *heap,
+                                 struct object_index *index)
+{
+    TRY(lay_out(heap, index));
+    CLEANUP(walker_totals_deinit) struct walker_totals totals = {0};
+    struct numbering numbering = {index, &totals};
+    struct heap_visitor visitor = {mark_starts, &numbering, true, 0, UINT64_MAX, "Numbering objects"};
+    TRY(heap_walk(runtime, heap, &visitor, &index->report));
+    TRY(walker_totals_merge(&totals, &index->totals));
+    uint64_t next = 1;
+    for (size_t i = 0; i < index->chunks.count * CELLS_PER_CHUNK; i++) {
+        index->cells[i].first = (uint32_t)next;
+        next += count_bits(index->cells[i].starts);
+    }
+    if (next > MAX_NODES)
+        return error_new(ERROR_UNSUPPORTED,
+                         "the heap has %" PRIu64 " objects, and clrlens can follow references among %d. "
+                         "dumpheap -stat and dumpobj have no such limit",
+                         next - 1, MAX_NODES - 1);
+    index->node_count = (uint32_t)next;
+    return NULL;
+}
+
+void object_index_deinit(struct object_index *index)
+{
+    vector_deinit(&index->chunks);
+    large_array_destroy(&index->slots);
+    large_array_destroy(&index->cells);
+    vector_deinit(&index->totals);
+    walk_report_deinit(&index->report);
+    *index = (struct object_index){0};
+}
+
+uint64_t object_index_address(const struct object_index *index, uint32_t node)
+{
+    size_t low = 0;
+    for (size_t high = index->chunks.count * CELLS_PER_CHUNK; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (index->cells[middle].first <= node)
+            low = middle;
+        else
+            high = middle;
+    }
+    uint32_t starts = index->cells[low].starts;
+    for (uint32_t before = index->cells[low].first; before < node; before++)
+        starts &= starts - 1;
+    return (index->chunks.items[low / CELLS_PER_CHUNK] << INDEX_CHUNK_BITS) +
+           low % CELLS_PER_CHUNK * CELL_SIZE + (uint64_t)__builtin_ctz(starts) * OBJECT_WORD;
+}
+
+struct error *object_index_read(struct runtime *runtime, const struct object_index *index, uint32_t node,
+                                struct heap_object *object)
+{
+    return heap_object_read(runtime, object_index_address(index, node), object);
+}
+
+struct error *object_index_holder(struct runtime *runtime, const struct object_index *index, uint64_t address,
+                                  uint32_t *node)
+{
+    *node = 0;
+    const struct index_cell *cell = object_index_cell(index, address);
+    uint32_t before =
+        cell ? cell->first + count_bits(cell->starts & (object_index_bit(address) * 2 - 1)) - 1 : 0;
+    if (!before)
+        return NULL;
+    struct heap_object object;
+    TRY(object_index_read(runtime, index, before, &object));
+    *node = address < object_end(&object) ? before : 0;
+    return NULL;
+}
