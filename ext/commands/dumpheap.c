@@ -34,12 +34,12 @@ static struct error *parse_generation(const char *word, unsigned *skipped)
 
 static struct error *parse_form(const char *const *options, struct heap_listing *listing)
 {
-    listing->has_retained = options[OPTION_RETAINED];
+    listing->view.has_retained = options[OPTION_RETAINED];
     if (options[OPTION_THIN_LOCK])
         listing->form = LIST_THIN_LOCKS;
     else if (options[OPTION_DUPLICATES] || options[OPTION_STRINGS])
         listing->form = options[OPTION_DUPLICATES] ? LIST_DUPLICATES : LIST_STRINGS;
-    if (listing->has_retained + !!options[OPTION_THIN_LOCK] +
+    if (listing->view.has_retained + !!options[OPTION_THIN_LOCK] +
             (options[OPTION_DUPLICATES] || options[OPTION_STRINGS]) >
         1)
         return error_new(ERROR_USAGE,
@@ -85,7 +85,7 @@ static struct error *run_dumpheap(struct invocation *call)
     if (call->option_values[OPTION_MT])
         TRY(error_context(method_table_read(view->runtime, listing.method_table, &table),
                           "-mt takes an address from the first column of 'dumpheap -stat'"));
-    if (listing.has_retained)
+    if (view->has_retained)
         TRY(heap_view_add_graph(view));
     TRY(heap_view_choose(view, liveness, &chosen, &listing.filter.only));
     return heap_listing_put(&listing);

@@ -91,7 +91,7 @@ static struct error *put_object(void *context, const struct heap_object *object)
     out_address(out, "address", NULL, object->address);
     out_address(out, "mt", NULL, object->type->method_table);
     out_number(out, "size", NULL, object->size);
-    if (listing->has_retained) {
+    if (listing->view.has_retained) {
         const struct heap_graph *graph = listing->view.graph;
         uint32_t place = graph->retention.tree.places[object_index_node(&graph->index, object->address)];
         out_number(out, "retained", NULL, place ? retained_bytes(&graph->retention, place) : 0);
@@ -106,7 +106,7 @@ static struct error *put_objects(struct heap_listing *listing)
     const struct column columns[] = {{"address", "Address", ADDRESS_WIDTH},
                                      {"mt", "MT", ADDRESS_WIDTH},
                                      {"size", "Size", 12},
-                                     {listing->has_retained ? "retained" : NULL, "Retained", 12},
+                                     {listing->view.has_retained ? "retained" : NULL, "Retained", 12},
                                      {0}};
     if (listing->is_short)
         out_begin_array(out, "objects");
@@ -163,7 +163,7 @@ static struct error *put_thin_locks(const struct heap_listing *listing)
 struct error *heap_listing_put(struct heap_listing *listing)
 {
     struct heap_view *view = &listing->view;
-    if (listing->has_retained)
+    if (listing->view.has_retained)
         TRY(heap_graph_need_retention(view->graph));
     TRY(count_objects(listing));
     if (listing->form == LIST_THIN_LOCKS) {
@@ -172,11 +172,10 @@ struct error *heap_listing_put(struct heap_listing *listing)
     }
     if (!listing->is_stat && listing->form != LIST_DUPLICATES)
         TRY(put_objects(listing));
-    if (listing->has_retained && !listing->is_short)
+    if (listing->view.has_retained && !listing->is_short)
         TRY(add_retained(listing));
     if (!listing->is_short)
-        TRY(listing->form == LIST_OBJECTS
-                ? heap_view_put_totals(view, &listing->totals, listing->has_retained)
-                : put_strings(listing));
+        TRY(listing->form == LIST_OBJECTS ? heap_view_put_totals(view, &listing->totals)
+                                          : put_strings(listing));
     return heap_view_put_skipped(view);
 }

@@ -14,7 +14,6 @@ struct heap_listing {
     enum listing_form form;
     bool is_short;
     bool is_stat;
-    bool has_retained; // the view must have its graph then
     type_total_list totals;
 };
 

@@ -79,8 +79,7 @@ struct error *heap_view_type_name(const struct heap_view *view, const struct obj
     return heap_view_tolerate(view, type_display_name(view->runtime, type->method_table, name));
 }
 
-struct error *heap_view_put_total(const struct heap_view *view, const struct type_total *total,
-                                  bool has_retained)
+struct error *heap_view_put_total(const struct heap_view *view, const struct type_total *total)
 {
     struct writer *out = view->out;
     const char *name;
@@ -89,14 +88,14 @@ struct error *heap_view_put_total(const struct heap_view *view, const struct typ
     out_address(out, "mt", NULL, total->type->method_table);
     out_number(out, "count", NULL, total->count);
     out_number(out, "bytes", NULL, total->bytes);
-    if (has_retained)
+    if (view->has_retained)
         out_number(out, "retained", NULL, total->retained);
     out_string(out, "name", NULL, name);
     out_end(out);
     return out_stream(out);
 }
 
-void heap_view_begin_totals(const struct heap_view *view, bool has_retained)
+void heap_view_begin_totals(const struct heap_view *view)
 {
     static const struct column columns[][6] = {
         {{"mt", "MT", ADDRESS_WIDTH},
@@ -109,18 +108,18 @@ void heap_view_begin_totals(const struct heap_view *view, bool has_retained)
          {"retained", "Retained", 12},
          {"name", "Class Name"}},
     };
-    out_begin_table(view->out, "types", columns[has_retained]);
+    out_begin_table(view->out, "types", columns[view->has_retained]);
 }
 
-struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals, bool has_retained)
+struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals)
 {
     struct writer *out = view->out;
     struct type_total sum = {0};
     totals_rank(totals);
     out_line(out, "Statistics:");
-    heap_view_begin_totals(view, has_retained);
+    heap_view_begin_totals(view);
     vector_foreach (total, totals) {
-        TRY(heap_view_put_total(view, total, has_retained));
+        TRY(heap_view_put_total(view, total));
         sum.count += total->count;
         sum.bytes += total->bytes;
     }

@@ -11,6 +11,7 @@ struct heap_view {
     const struct gc_heap *heap;
     struct walk_report report;
     struct heap_graph *graph; // see graph_output.h
+    bool has_retained;        // its totals show what they retain
     const char *label;        // for warnings, of a heap that is not the target's
 };
 
@@ -32,13 +33,11 @@ MUST_CHECK struct error *heap_view_type_name(const struct heap_view *view, const
                                              const char **name);
 
 // SOS's statistics: `types`, `count` and `bytes`. Ranks the totals.
-MUST_CHECK struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals,
-                                              bool has_retained);
+MUST_CHECK struct error *heap_view_put_totals(const struct heap_view *view, type_total_list *totals);
 
 // The table `types` alone, which the caller ends, and a row of it.
-void heap_view_begin_totals(const struct heap_view *view, bool has_retained);
-MUST_CHECK struct error *heap_view_put_total(const struct heap_view *view, const struct type_total *total,
-                                             bool has_retained);
+void heap_view_begin_totals(const struct heap_view *view);
+MUST_CHECK struct error *heap_view_put_total(const struct heap_view *view, const struct type_total *total);
 
 // "gen0", "large" and so on.
 const char *generation_name(enum generation generation);

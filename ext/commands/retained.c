@@ -100,9 +100,9 @@ static struct error *put_types(const struct report *report)
     TRY(retention_by_type(view->graph, report->top, NULL, &totals));
     totals_rank(&totals);
     out_line(view->out, "By type:");
-    heap_view_begin_totals(view, true);
+    heap_view_begin_totals(view);
     for (size_t i = 0; i < MIN(totals.count, report->limit); i++)
-        TRY(heap_view_put_total(view, &totals.items[totals.count - 1 - i], true));
+        TRY(heap_view_put_total(view, &totals.items[totals.count - 1 - i]));
     out_end(view->out);
     return NULL;
 }
@@ -129,7 +129,8 @@ static struct error *put_report(const struct report *report)
 
 static struct error *run_retained(struct invocation *call)
 {
-    CLEANUP(report_deinit) struct report report = {.limit = DEFAULT_LIMIT, .depth = DEFAULT_DEPTH};
+    CLEANUP(report_deinit)
+    struct report report = {.view.has_retained = true, .limit = DEFAULT_LIMIT, .depth = DEFAULT_DEPTH};
     struct heap_view *view = &report.view;
     if (call->option_values[OPTION_LIMIT])
         TRY(number_parse(call->option_values[OPTION_LIMIT], "a count", &report.limit));
