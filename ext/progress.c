@@ -34,7 +34,7 @@ void progress_report(void *context, const char *activity, uint64_t done, uint64_
         progress->next_time = now + QUIET_MILLISECONDS;
     if (done >= total) {
         erase(progress);
-    } else if (now >= progress->next_time) {
+    } else if (now >= progress->next_time && !progress->is_off) {
         char line[LINE_SIZE];
         snprintf(line, sizeof line, ERASE_LINE "%s: %u%% (Ctrl-C stops)", activity,
                  (unsigned)(done * 100 / total));

@@ -8,6 +8,7 @@
 struct progress {
     uint64_t next_time; // in milliseconds; zero before the first report
     bool is_shown;
+    bool is_off;
 };
 
 // A target's progress_sink. When all is done the line is removed.

@@ -9,6 +9,7 @@ bool filter_accepts(const struct object_filter *filter, const struct heap_range 
     return !(filter->skipped_generations >> range->generation & 1) && object->address >= filter->start &&
            object->address <= filter->end - 1 && object->size >= filter->min_size &&
            (!filter->max_size || object->size <= filter->max_size) &&
+           (!filter->has_heap || range->heap == filter->heap) && (!filter->region || range->region == filter->region) &&
            (!filter->only || object_set_has(filter->only, object->address));
 }
 
@@ -34,7 +35,16 @@ static int compare_totals(const void *left, const void *right)
     return (a->type->method_table > b->type->method_table) - (a->type->method_table < b->type->method_table);
 }
 
-void totals_rank(type_total_list *totals)
+static int compare_counts(const void *left, const void *right)
+{
+    const struct type_total *a = left;
+    const struct type_total *b = right;
+    if (a->count != b->count)
+        return a->count < b->count ? -1 : 1;
+    return compare_totals(left, right);
+}
+
+void totals_rank(type_total_list *totals, bool by_count)
 {
     size_t kept = 0;
     vector_foreach (total, totals) {
@@ -43,7 +53,7 @@ void totals_rank(type_total_list *totals)
     }
     totals->count = kept;
     if (kept)
-        qsort(totals->items, kept, sizeof *totals->items, compare_totals);
+        qsort(totals->items, kept, sizeof *totals->items, by_count ? compare_counts : compare_totals);
 }
 
 struct error *walker_totals_add(struct walker_totals *totals, unsigned walker,
@@ -94,7 +104,7 @@ struct error *heap_census(struct runtime *runtime, const struct gc_heap *heap,
                           struct walk_report *report)
 {
     bool is_selective = filter->start || filter->end || filter->min_size || filter->max_size ||
-                        filter->skipped_generations || filter->only;
+                        filter->skipped_generations || filter->has_heap || filter->region || filter->only;
     CLEANUP(walker_totals_deinit) struct walker_totals parts = {0};
     struct census census = {is_selective ? filter : NULL, &parts};
     struct heap_visitor visitor = {

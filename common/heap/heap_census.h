@@ -10,6 +10,9 @@ struct object_filter {
     uint64_t min_size;
     uint64_t max_size;
     unsigned skipped_generations; // a bit for each
+    bool has_heap;
+    uint64_t heap;
+    uint64_t region;
     const struct object_set *only;
 };
 
@@ -29,7 +32,7 @@ typedef VECTOR(struct type_total) type_total_list;
 MUST_CHECK struct error *totals_add(type_total_list *totals, struct type_total more);
 
 // Leaves the types that have objects, in ascending order of what they retain, and then of their bytes.
-void totals_rank(type_total_list *totals);
+void totals_rank(type_total_list *totals, bool by_count);
 
 // Totals that each walker keeps for itself. Zero-initialise it.
 struct walker_totals {

@@ -3,7 +3,7 @@
 
 #include "session.h"
 
-enum { MAX_OPTIONS = 16, MAX_EXAMPLES = 6 };
+enum { MAX_OPTIONS = 20, MAX_EXAMPLES = 6 };
 
 #define ANY_NUMBER SIZE_MAX
 

@@ -18,7 +18,12 @@ enum {
     OPTION_RETAINED,
     OPTION_STRINGS,
     OPTION_DUPLICATES,
-    OPTION_THIN_LOCK
+    OPTION_THIN_LOCK,
+    OPTION_HEAP,
+    OPTION_SEGMENT,
+    OPTION_BY_COUNT,
+    OPTION_NO_PROGRESS,
+    OPTION_IGNORE_GC_STATE,
 };
 
 static struct error *parse_generation(const char *word, unsigned *skipped)
@@ -57,12 +62,21 @@ static struct error *parse(struct invocation *call, struct heap_listing *listing
     TRY(parse_form(options, listing));
     if (options[OPTION_MT])
         TRY(address_parse(call->session, options[OPTION_MT], &listing->method_table));
+    if (options[OPTION_MT] && !listing->method_table)
+        return error_new(ERROR_USAGE, "-mt takes an address from the first column of 'dumpheap -stat'");
     if (options[OPTION_MIN])
         TRY(number_parse(options[OPTION_MIN], "a size", &filter->min_size));
     if (options[OPTION_MAX])
         TRY(number_parse(options[OPTION_MAX], "a size", &filter->max_size));
     if (options[OPTION_GENERATION])
         TRY(parse_generation(options[OPTION_GENERATION], &filter->skipped_generations));
+    if (options[OPTION_SEGMENT])
+        TRY(address_parse(call->session, options[OPTION_SEGMENT], &filter->region));
+    if (options[OPTION_HEAP])
+        TRY(number_parse(options[OPTION_HEAP], "a heap's number", &filter->heap));
+    filter->has_heap = options[OPTION_HEAP];
+    listing->view.ranks_by_count = options[OPTION_BY_COUNT];
+    call->session->progress.is_off = options[OPTION_NO_PROGRESS];
     for (size_t i = 0; i < call->operands.count; i++)
         TRY(address_parse(call->session, call->operands.items[i], i ? &filter->end : &filter->start));
     if (call->operands.count == 2 && filter->end <= filter->start)
@@ -70,6 +84,20 @@ static struct error *parse(struct invocation *call, struct heap_listing *listing
     // Zero would mean no limit.
     filter->max_size += options[OPTION_MAX] && !filter->max_size;
     return NULL;
+}
+
+static struct error *check_place(const struct gc_heap *heap, struct object_filter *filter)
+{
+    if (filter->has_heap && filter->heap >= heap->mode.heap_count)
+        return error_new(ERROR_NOT_FOUND, "the GC's heaps are numbered from 0 to %u", heap->mode.heap_count - 1);
+    // SOS takes the region's own address, or any address in it.
+    vector_foreach (range, &heap->ranges) {
+        if (range->region == filter->region || (filter->region >= range->start && filter->region < range->end)) {
+            filter->region = range->region;
+            return NULL;
+        }
+    }
+    return filter->region ? error_new(ERROR_NOT_FOUND, "that is no region of the GC. eeheap -gc lists them") : NULL;
 }
 
 static struct error *run_dumpheap(struct invocation *call)
@@ -81,10 +109,7 @@ static struct error *run_dumpheap(struct invocation *call)
     TRY(liveness_parse(call->option_values[OPTION_LIVE], call->option_values[OPTION_DEAD], &liveness));
     TRY(parse(call, &listing));
     TRY(heap_view_open(call, view));
-    struct method_table table;
-    if (call->option_values[OPTION_MT])
-        TRY(error_context(method_table_read(view->runtime, listing.method_table, &table),
-                          "-mt takes an address from the first column of 'dumpheap -stat'"));
+    TRY(check_place(view->heap, &listing.filter));
     if (view->has_retained)
         TRY(heap_view_add_graph(view));
     TRY(heap_view_choose(view, liveness, &chosen, &listing.filter.only));
@@ -115,6 +140,11 @@ const struct command dumpheap_command = {
             [OPTION_STRINGS] = {"strings", "only strings, counted by their contents"},
             [OPTION_DUPLICATES] = {"duplicates", "strings that have copies, with the bytes that these waste"},
             [OPTION_THIN_LOCK] = {"thinlock", "objects that are locked through their headers"},
+            [OPTION_HEAP] = {"heap", "objects of this heap of the server GC", .value_name = "N"},
+            [OPTION_SEGMENT] = {"segment", "objects of this region or segment", .value_name = "ADDR"},
+            [OPTION_BY_COUNT] = {"bycount", "sort the types by their counts"},
+            [OPTION_NO_PROGRESS] = {"noprogress", "show no progress"},
+            [OPTION_IGNORE_GC_STATE] = {"ignoreGCState", "as in SOS; the heap is always walked"},
         },
     .examples = {"dumpheap -stat", "dumpheap -type Shop.Order -short", "dumpheap -min 85000",
                  "dumpheap -stat -retained", "dumpheap -duplicates -live"},

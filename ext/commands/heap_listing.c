@@ -163,6 +163,10 @@ static struct error *put_thin_locks(const struct heap_listing *listing)
 struct error *heap_listing_put(struct heap_listing *listing)
 {
     struct heap_view *view = &listing->view;
+    struct method_table table;
+    if (listing->method_table)
+        TRY(error_context(method_table_read(view->runtime, listing->method_table, &table),
+                          "-mt takes an address from the first column of 'dumpheap -stat'"));
     if (listing->view.has_retained)
         TRY(heap_graph_need_retention(view->graph));
     TRY(count_objects(listing));

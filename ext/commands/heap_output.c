@@ -115,7 +115,7 @@ struct error *heap_view_put_totals(const struct heap_view *view, type_total_list
 {
     struct writer *out = view->out;
     struct type_total sum = {0};
-    totals_rank(totals);
+    totals_rank(totals, view->ranks_by_count);
     out_line(out, "Statistics:");
     heap_view_begin_totals(view);
     vector_foreach (total, totals) {

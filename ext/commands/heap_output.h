@@ -12,6 +12,7 @@ struct heap_view {
     struct walk_report report;
     struct heap_graph *graph; // see graph_output.h
     bool has_retained;        // its totals show what they retain
+    bool ranks_by_count;
     const char *label;        // for warnings, of a heap that is not the target's
 };
 

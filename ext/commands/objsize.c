@@ -1,12 +1,13 @@
 #include "base/cleanup.h"
 #include "base/large_array.h"
+#include "commands/address.h"
 #include "commands/graph_output.h"
 #include "commands/heap_listing.h"
 #include "heap/object_set.h"
 
 #include <inttypes.h>
 
-enum { OPTION_STAT, OPTION_STRINGS, OPTION_SHORT };
+enum { OPTION_STAT, OPTION_STRINGS, OPTION_SHORT, OPTION_MT };
 
 static struct error *run_objsize(struct invocation *call)
 {
@@ -18,6 +19,8 @@ static struct error *run_objsize(struct invocation *call)
     uint32_t node;
     LARGE_ARRAY(uint32_t, reached);
     TRY(heap_listing_set_length(&listing, options[OPTION_STAT], options[OPTION_SHORT]));
+    if (options[OPTION_MT])
+        TRY(address_parse(call->session, options[OPTION_MT], &listing.method_table));
     TRY(heap_view_open_at(call, call->operands.items[0], view, &node));
     TRY(heap_view_object(view, node, &top));
     TRY(origins_create_from(view->graph, node, &reached));
@@ -42,9 +45,10 @@ const struct command objsize_command = {
                    "only what would be collected with it.",
     .options =
         {
-            [OPTION_STAT] = {"stat", "only the counts"},
+            [OPTION_STAT] = {"stat", "only the counts", "summary"},
             [OPTION_STRINGS] = {"strings", "only strings, counted by their contents"},
             [OPTION_SHORT] = {"short", "only the objects' addresses"},
+            [OPTION_MT] = {"mt", "this type alone", .value_name = "ADDR"},
         },
     .examples = {"objsize -stat 7f3a2c012a58"},
     .run = run_objsize,

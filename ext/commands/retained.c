@@ -98,7 +98,7 @@ static struct error *put_types(const struct report *report)
     const struct heap_view *view = &report->view;
     CLEANUP(vector_deinit) type_total_list totals = {0};
     TRY(retention_by_type(view->graph, report->top, NULL, &totals));
-    totals_rank(&totals);
+    totals_rank(&totals, false);
     out_line(view->out, "By type:");
     heap_view_begin_totals(view);
     for (size_t i = 0; i < MIN(totals.count, report->limit); i++)

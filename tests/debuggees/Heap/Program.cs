@@ -61,6 +61,8 @@ public static class Program
             case "varied":
                 AddVaried(int.Parse(command[1]));
                 break;
+            case "mark":
+                return Mark();
             case "churn":
                 new Thread(Churn) { IsBackground = true }.Start();
                 break;
@@ -68,6 +70,15 @@ public static class Program
                 throw new ArgumentException(command[0]);
         }
         return "done";
+    }
+
+    // Weak handles to the far end of what was added last, and to an object that nothing holds.
+    static string Mark()
+    {
+        object deep = Kept[^1] is object[] flat ? flat[^1] : Kept[^1];
+        while (deep is Link { Next: { } next })
+            deep = next;
+        return string.Join(' ', new[] { deep, new Box<byte>() }.Select(each => (long)GCHandle.ToIntPtr(GCHandle.Alloc(each, GCHandleType.Weak))));
     }
 
     static void AddFlat(int count)
