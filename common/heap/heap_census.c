@@ -9,7 +9,8 @@ bool filter_accepts(const struct object_filter *filter, const struct heap_range 
     return !(filter->skipped_generations >> range->generation & 1) && object->address >= filter->start &&
            object->address <= filter->end - 1 && object->size >= filter->min_size &&
            (!filter->max_size || object->size <= filter->max_size) &&
-           (!filter->has_heap || range->heap == filter->heap) && (!filter->region || range->region == filter->region) &&
+           (!filter->has_heap || range->heap == filter->heap) &&
+           (!filter->region || range->region == filter->region) &&
            (!filter->only || object_set_has(filter->only, object->address));
 }
 

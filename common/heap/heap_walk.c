@@ -1,223 +1,37 @@
 #include "heap/heap_walk.h"
 
 #include "contracts/reader.h"
-#include "heap/heap_window.h"
+#include "heap/heap_lanes.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 
-enum {
-    PAGE_SIZE = 4096,
-    HEADER_SIZE = 2 * OBJECT_WORD, // the MethodTable, and the number of components
-    BATCH_SIZE = 512,
-    CACHE_BITS = 15,
-    CACHE_SIZE = 1 << CACHE_BITS,
-    MAX_DAMAGE = 4096,
-    BYTES_PER_WALKER = 1 << 24,
-    PREFETCH_DISTANCE = 1024,
-};
+enum { BYTES_PER_WALKER = 1 << 24 };
 
 // Walkers hold the target to change this.
 struct walk {
     struct runtime *runtime;
     const struct gc_heap *heap;
     const struct heap_visitor *visitor;
-    struct walk_report *report;
-    uint64_t mark_bits;
+    unsigned lane_count;
     size_t next_range;
     struct error *failure;
 };
 
 struct walker {
     struct walk *walk;
-    unsigned number;
     pthread_t thread;
-    const struct heap_range *range;
-    size_t batch_count;
-    struct heap_object batch[BATCH_SIZE];
-    // The sizes are here too, since the next object's address waits for them.
-    struct cached_type {
-        uint64_t method_table;
-        uint32_t base_size;
-        uint32_t component_size;
-        const struct object_type *type;
-    } types[CACHE_SIZE];
-    size_t type_count;
-    struct heap_window window;
+    struct heap_lanes lanes;
 };
-
-static bool is_in_window(const struct walker *walker, uint64_t address)
-{
-    return heap_window_holds(&walker->window, address, HEADER_SIZE);
-}
-
-// The type's entry, or the empty one that it would have.
-static struct cached_type *cache_entry(struct walker *walker, uint64_t method_table)
-{
-    size_t index = (method_table * 0x9e3779b97f4a7c15) >> (64 - CACHE_BITS);
-    while (walker->types[index].method_table != method_table && walker->types[index].method_table)
-        index = (index + 1) % CACHE_SIZE;
-    return &walker->types[index];
-}
-
-// Does nothing if there is no such type.
-static struct error *learn_type(struct walker *walker, uint64_t method_table)
-{
-    HOLD_TARGET(walker->walk->runtime->target);
-    const struct object_type *type;
-    struct error *error = object_type_find(walker->walk->runtime, method_table, &type);
-    if (error)
-        return error_unless_fatal(error);
-    if (++walker->type_count > CACHE_SIZE * 3 / 4) {
-        memset(walker->types, 0, sizeof walker->types);
-        walker->type_count = 1;
-    }
-    *cache_entry(walker, method_table) =
-        (struct cached_type){method_table, type->base_size, type->component_size, type};
-    return NULL;
-}
-
-// Gives a NULL type, and the kind of damage, if no object is there.
-static struct error *read_object(struct walker *walker, uint64_t address, uint64_t limit,
-                                 struct heap_object *object, struct heap_damage *damage)
-{
-    *object = (struct heap_object){address};
-    damage->kind = DAMAGE_MISSING;
-    if (!is_in_window(walker, address))
-        TRY(heap_window_move(&walker->window, walker->walk->runtime->target, address, HEADER_SIZE,
-                             walker->range->end));
-    if (!is_in_window(walker, address))
-        return NULL;
-    const uint8_t *header = heap_window_at(&walker->window, address);
-    uint64_t method_table = decode_uint(header, OBJECT_WORD, false) & ~walker->walk->mark_bits;
-    damage->kind = DAMAGE_NO_TYPE;
-    if (method_table >= PAGE_SIZE && !cache_entry(walker, method_table)->type)
-        TRY(learn_type(walker, method_table));
-    const struct cached_type *entry = cache_entry(walker, method_table);
-    if (!entry->type)
-        return NULL;
-    damage->kind = DAMAGE_TOO_LARGE;
-    object->size =
-        object_size(entry->type, (uint32_t)decode_uint(header + OBJECT_WORD, sizeof(uint32_t), false));
-    object->type = object_end(object) <= limit ? entry->type : NULL;
-    return NULL;
-}
-
-static struct error *flush(struct walker *walker)
-{
-    const struct heap_visitor *visitor = walker->walk->visitor;
-    size_t count = walker->batch_count;
-    walker->batch_count = 0;
-    return count ? visitor->visit(visitor->context, walker->number, walker->range, walker->batch, count)
-                 : NULL;
-}
-
-// Takes objects for as long as all is as usual, and returns where it stopped.
-static uint64_t take_known_objects(struct walker *walker, uint64_t address, uint64_t limit)
-{
-    if (!is_in_window(walker, address))
-        return address;
-    const uint8_t *data = walker->window.bytes.data;
-    const uint64_t start = walker->window.start;
-    const uint64_t last = MIN(limit - 1, start + walker->window.bytes.size - HEADER_SIZE);
-    const uint64_t mask = ~walker->walk->mark_bits;
-    size_t count = walker->batch_count;
-    while (address <= last && count < BATCH_SIZE) {
-        const uint8_t *header = data + (address - start);
-        __builtin_prefetch(header + PREFETCH_DISTANCE);
-        uint64_t method_table = decode_uint(header, OBJECT_WORD, false) & mask;
-        const struct cached_type *entry = cache_entry(walker, method_table);
-        uint64_t size = entry->base_size +
-                        entry->component_size * decode_uint(header + OBJECT_WORD, sizeof(uint32_t), false);
-        struct heap_object object = {address, size, entry->type};
-        // An empty entry has no size.
-        if (size < MIN_OBJECT_SIZE || object_end(&object) > limit)
-            break;
-        walker->batch[count++] = object;
-        address = object_end(&object);
-    }
-    walker->batch_count = count;
-    return address;
-}
-
-// A word can look like an object's start by chance, but seldom with another where that object would end.
-static struct error *find_sound_object(struct walker *walker, uint64_t limit, uint64_t *address)
-{
-    struct heap_damage ignored;
-    for (; *address < limit; *address += OBJECT_WORD) {
-        struct heap_object first;
-        struct heap_object second;
-        TRY(read_object(walker, *address, limit, &first, &ignored));
-        if (!first.type && ignored.kind == DAMAGE_MISSING)
-            *address += PAGE_SIZE - *address % PAGE_SIZE - OBJECT_WORD;
-        if (!first.type)
-            continue;
-        if (object_end(&first) == limit)
-            return NULL;
-        TRY(read_object(walker, object_end(&first), limit, &second, &ignored));
-        if (second.type)
-            return NULL;
-    }
-    *address = limit;
-    return NULL;
-}
-
-static struct error *report_damage(struct walk *walk, struct heap_damage damage)
-{
-    HOLD_TARGET(walk->runtime->target);
-    walk->report->skipped_bytes += damage.end - damage.start;
-    return walk->report->damage.count < MAX_DAMAGE ? vector_push(&walk->report->damage, damage) : NULL;
-}
-
-static struct error *walk_between_gaps(struct walker *walker, uint64_t address, uint64_t limit)
-{
-    while (address < limit) {
-        address = take_known_objects(walker, address, limit);
-        if (walker->batch_count == BATCH_SIZE) {
-            TRY(flush(walker));
-            continue;
-        }
-        if (address == limit)
-            break;
-        struct heap_object object;
-        struct heap_damage damage = {address, address + OBJECT_WORD};
-        TRY(read_object(walker, address, limit, &object, &damage));
-        if (object.type) {
-            walker->batch[walker->batch_count++] = object;
-        } else {
-            TRY(find_sound_object(walker, limit, &damage.end));
-            TRY(report_damage(walker->walk, damage));
-        }
-        address = object.type ? object_end(&object) : damage.end;
-    }
-    return NULL;
-}
-
-static struct error *walk_range(struct walker *walker)
-{
-    const struct heap_range *range = walker->range;
-    const struct gc_heap *heap = walker->walk->heap;
-    const struct heap_gap *before = vector_floor(&heap->gaps, range->start - 1);
-    uint64_t address = range->start;
-    for (size_t i = before ? (size_t)(before - heap->gaps.items) + 1 : 0; i < heap->gaps.count; i++) {
-        const struct heap_gap *gap = &heap->gaps.items[i];
-        if (gap->start >= range->end)
-            break;
-        TRY(walk_between_gaps(walker, address, gap->start));
-        address = MAX(address, gap->end);
-    }
-    TRY(walk_between_gaps(walker, address, range->end));
-    return flush(walker);
-}
 
 static bool is_wanted(const struct heap_visitor *visitor, const struct heap_range *range)
 {
     return range->end > visitor->start && range->start < visitor->end;
 }
 
-// Consumes `error`, that of the range before.
-static bool take_range(struct walker *walker, struct error *error)
+// Consumes `error`, that of the ranges before. Returns whether there is work.
+static bool take_ranges(struct walker *walker, struct error *error)
 {
     struct walk *walk = walker->walk;
     HOLD_TARGET(walk->runtime->target);
@@ -228,18 +42,22 @@ static bool take_range(struct walker *walker, struct error *error)
         error_destroy(error);
     else
         walk->failure = error;
-    while (!walk->failure && walk->next_range < walk->heap->ranges.count) {
-        walker->range = &walk->heap->ranges.items[walk->next_range++];
-        if (is_wanted(walk->visitor, walker->range))
-            return true;
+    bool is_busy = false;
+    for (struct lane *lane = walker->lanes.lanes; lane < walker->lanes.lanes + walk->lane_count; lane++) {
+        for (; !lane->range && walk->next_range < walk->heap->ranges.count; walk->next_range++) {
+            if (is_wanted(walk->visitor, &walk->heap->ranges.items[walk->next_range]))
+                lane_begin(&walker->lanes, lane, &walk->heap->ranges.items[walk->next_range]);
+        }
+        is_busy |= lane->range != NULL;
     }
-    return false;
+    return is_busy && !walk->failure;
 }
 
-static void *run_walker(void *walker)
+static void *run_walker(void *context)
 {
-    for (struct error *error = NULL; take_range(walker, error);)
-        error = walk_range(walker);
+    struct walker *walker = context;
+    for (struct error *error = NULL; take_ranges(walker, error);)
+        error = heap_lanes_run(&walker->lanes);
     return NULL;
 }
 
@@ -260,15 +78,24 @@ struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,
                         const struct heap_visitor *visitor, struct walk_report *report)
 {
     READER(in, runtime);
-    struct walk walk = {runtime, heap, visitor, report, layout_value(&in, Global_ObjectToMethodTableUnmask)};
+    uint64_t mark_bits = layout_value(&in, Global_ObjectToMethodTableUnmask);
     TRY(reader_finish(&in));
+    // Segments are few and large, so each is left to a thread of its own.
+    bool has_lanes = visitor->is_parallel && heap->has_regions && target_about(runtime->target)->core_path;
+    struct walk walk = {runtime, heap, visitor, has_lanes ? MAX_LANES : 1};
     unsigned count = count_walkers(&walk);
     CLEANUP(free_pointer) struct walker *walkers = calloc(count, sizeof *walkers);
     if (!walkers)
         return error_no_memory();
     for (unsigned i = 0; i < count; i++) {
         walkers[i].walk = &walk;
-        walkers[i].number = i;
+        struct heap_lanes *lanes = &walkers[i].lanes;
+        lanes->runtime = runtime;
+        lanes->heap = heap;
+        lanes->visitor = visitor;
+        lanes->report = report;
+        lanes->mark_bits = mark_bits;
+        lanes->walker = i;
     }
     // The debugger's signals are not for our threads. If one cannot start, the others do its share.
     sigset_t all;

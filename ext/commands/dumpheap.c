@@ -89,15 +89,18 @@ static struct error *parse(struct invocation *call, struct heap_listing *listing
 static struct error *check_place(const struct gc_heap *heap, struct object_filter *filter)
 {
     if (filter->has_heap && filter->heap >= heap->mode.heap_count)
-        return error_new(ERROR_NOT_FOUND, "the GC's heaps are numbered from 0 to %u", heap->mode.heap_count - 1);
+        return error_new(ERROR_NOT_FOUND, "the GC's heaps are numbered from 0 to %u",
+                         heap->mode.heap_count - 1);
     // SOS takes the region's own address, or any address in it.
     vector_foreach (range, &heap->ranges) {
-        if (range->region == filter->region || (filter->region >= range->start && filter->region < range->end)) {
+        if (range->region == filter->region ||
+            (filter->region >= range->start && filter->region < range->end)) {
             filter->region = range->region;
             return NULL;
         }
     }
-    return filter->region ? error_new(ERROR_NOT_FOUND, "that is no region of the GC. eeheap -gc lists them") : NULL;
+    return filter->region ? error_new(ERROR_NOT_FOUND, "that is no region of the GC. eeheap -gc lists them")
+                          : NULL;
 }
 
 static struct error *run_dumpheap(struct invocation *call)

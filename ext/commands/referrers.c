@@ -73,7 +73,8 @@ static struct error *put_referrers(const struct heap_view *view, uint32_t node, 
     out_begin_table(view->out, "referrers", columns);
     for (int is_live = 1; is_live >= only_live; is_live--) {
         for (uint32_t from = 1; from < graph->index.node_count; from++) {
-            if ((graph->origins[from] != 0) == is_live && refers_to(&graph->forward, from, node) && count++ < limit)
+            if ((graph->origins[from] != 0) == is_live && refers_to(&graph->forward, from, node) &&
+                count++ < limit)
                 TRY(put_referrer(view, from, address));
         }
         live_count = is_live ? count : live_count;
