@@ -72,6 +72,12 @@ class Debuggee:
         subprocess.run([createdump, flag, "-f", path, str(self.pid)], check=True, capture_output=True, timeout=TIMEOUT)
         return path
 
+    def handle_target(self, handle):
+        """The address of a GC handle's object."""
+        with open(f"/proc/{self.pid}/mem", "rb") as memory:
+            memory.seek(handle)
+            return int.from_bytes(memory.read(8), "little")
+
     def method(self, label):
         return self.report["methods"][label]
 

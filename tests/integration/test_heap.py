@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import struct
 
 import pytest
 from harness import paths, sos
@@ -37,9 +36,7 @@ class Heap(Debuggee):
         self.core = self.dump("heap")
 
     def address(self, name):
-        with open(f"/proc/{self.pid}/mem", "rb") as memory:
-            memory.seek(self.report["handles"][name])
-            return struct.unpack("<Q", memory.read(8))[0]
+        return self.handle_target(self.report["handles"][name])
 
 
 @pytest.fixture(scope="module")
