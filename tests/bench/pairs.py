@@ -1,11 +1,16 @@
 """Times two commands in turn."""
 
+import re
 import statistics
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 
 from harness import paths
+
+# Where a run prints two of these, only the time between them counts.
+STAMP = "date +@%s.%N"
 
 
 def measure(command, stdin, check, settings):
@@ -22,16 +27,30 @@ def measure(command, stdin, check, settings):
         subprocess.run(timed, stdin=lines, stdout=output, stderr=subprocess.DEVNULL, env=environment, check=True)
         seconds = time.perf_counter() - started
         output.seek(0)
-        assert check(output.read()), f"wrong output from {command}"
+        text = output.read()
+        assert check(text), f"wrong output from {command}"
+        if stamps := re.findall(rb"^@([\d.]+)\r?$", text, re.MULTILINE):
+            seconds = float(stamps[1]) - float(stamps[0])
         return seconds, int(peak.read()) / 1024
 
 
-def compare(title, ours, peer, pairs, stdin="/dev/null", **settings):
-    """`ours` and `peer` are each a command and the check of its output. The first pair only warms the caches."""
+def private_megabytes(command):
+    """The peak of one run's anonymous memory, sampled without a pause."""
+    peak = 0
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            sizes = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = max(peak, *map(int, sizes), 0)
+    assert process.returncode == 0, command
+    return peak / 1024
+
+
+def compare(title, ours, peer, pairs, stdin="/dev/null", warm_ups=1, **settings):
+    """`ours` and `peer` are each a command and the check of its output. Warm-ups are not counted."""
     runs = [
         (measure(ours[0], stdin, ours[1], settings), measure(peer[0], stdin, peer[1], settings))
-        for _ in range(pairs + 1)
-    ][1:]
+        for _ in range(pairs + warm_ups)
+    ][warm_ups:]
     ratios = sorted(theirs[0] / mine[0] for mine, theirs in runs)
 
     def cell(side):

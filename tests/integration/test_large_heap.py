@@ -4,7 +4,7 @@ import shutil
 
 import pexpect
 import pytest
-from harness import front_ends, paths
+from harness import paths
 from harness.debuggee import Debuggee
 
 pytestmark = pytest.mark.slow
@@ -21,11 +21,11 @@ def core(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def test_lack_of_memory_is_an_error_and_the_next_command_works(core):
-    script = "retained --json\ndumpheap -stat -live --json\n"
-    limited = ["prlimit", f"--data={24 * OBJECTS}", paths.INSTALLED_CLI, core]
-    failed, counted = front_ends.run(limited, script).answers
-    assert (failed["error"]["code"], counted["complete"], counted["count"] > OBJECTS) == ("no-memory", True, True)
+def test_lack_of_memory_is_an_error_and_the_next_command_works(gdb, core):
+    in_use = "int(open('/proc/self/status').read().split('VmData:')[1].split()[0]) * 1024"
+    limit = f"python import resource; resource.setrlimit(resource.RLIMIT_DATA, ({in_use} + {24 * OBJECTS}, -1))"
+    failed, counted = gdb.launched(core, [limit, "retained --json", "dumpheap -stat -live --json"]).answers
+    assert (failed["error"]["code"], counted["complete"], counted["count"] > OBJECTS) == ("no_memory", True, True)
 
 
 @pytest.mark.parametrize("name", ["cli", "gdb", "lldb"])

@@ -16,7 +16,8 @@ BUFFER_SIZE = 10_024
 
 class Leaks(Debuggee):
     def __init__(self, version, folder):
-        super().__init__(version, folder, paths.LEAKS)
+        # Each processor has its own queue of timers.
+        super().__init__(version, folder, paths.LEAKS, DOTNET_PROCESSOR_COUNT="1")
         wait_until_asleep(self.pid)
         self.core = self.dump("heap")
         self.known = {name: f"{self.handle_target(handle):x}" for name, handle in self.report["handles"].items()}
@@ -82,8 +83,8 @@ def test_gcroot_groups_the_objects_of_a_type(cli, leaks):
         (10, "strong"),
     ]
     assert (exact["count"], exact["unrooted"]) == (63, 3)
-    # The two arrays match too.
-    assert (partial["count"], partial["unrooted"], partial["group_count"]) == (65, 4, 4)
+    # The two arrays match too, and the Func that made the first.
+    assert (partial["count"], partial["unrooted"], partial["group_count"]) == (66, 4, 5)
 
 
 def test_an_object_retains_what_the_gc_collects_without_it(cli, leaks):
@@ -123,7 +124,8 @@ def test_strings_are_counted_by_their_whole_contents(cli, leaks):
     assert ("d", 40, 500, 499 * 102) in rows
     assert sorted(row for row in rows if row[1] > 5000) == [("e", 5001, 2, 10024)] * 10 + [("e", 5002, 2, 10026)] * 90
     theirs = sos.analyze(leaks.core, ["dumpheap -strings -stat -max 150"])[0]
-    plain = r"[A-Za-z.]+"
+    # dotnet-dump shows other characters as dots.
+    plain = r"[A-Za-z]+"
     assert {
         each["value"]: (each["count"], each["bytes"])
         for each in strings["strings"]
