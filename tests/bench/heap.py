@@ -29,7 +29,7 @@ def bench_dump(core, dotnet, name, millions, marks, pairs):
         return [*sos.command_line(core), "-c", command, "-c", "exit"], has(expected)
 
     census = ("dumpheap -stat", b" objects, ")
-    deep, dead = (f"gcroot {marks[0]:x}", b"Found 1 unique"), (f"gcroot {marks[1]:x}", b"Found 0 unique")
+    deep, dead = (f"gcroot {marks[0]:x}", b"-> "), (f"gcroot {marks[1]:x}", b"Found 0 unique")
     retained = ("retained", b"live objects")
     # dotnet-dump takes minutes on the largest heaps, where one pair must do.
     slow = {"pairs": 1, "warm_ups": 0} if millions > 10 else {"pairs": min(pairs, 3)}

@@ -72,10 +72,10 @@ public static class Program
         return "done";
     }
 
-    // Weak handles to the far end of what was added last, and to an object that nothing holds.
+    // Weak handles to the far end of the middle array or chain, and to an object that nothing holds.
     static string Mark()
     {
-        object deep = Kept[^1] is object[] flat ? flat[^1] : Kept[^1];
+        object deep = Kept[Kept.Count / 2] is object[] flat ? flat[^1] : Kept[Kept.Count / 2];
         while (deep is Link { Next: { } next })
             deep = next;
         return string.Join(' ', new[] { deep, new Box<byte>() }.Select(each => (long)GCHandle.ToIntPtr(GCHandle.Alloc(each, GCHandleType.Weak))));
