@@ -3,6 +3,7 @@ import shutil
 import pytest
 from harness import front_ends, paths
 from harness.debuggee import Debuggee
+from harness.heaps import FLAVOURS, QUICK, Heap
 from harness.scenes import Scenes
 
 
@@ -133,3 +134,23 @@ def scenes(all_scenes, major):
 @pytest.fixture
 def scenes10(all_scenes):
     return all_scenes(paths.NET10)
+
+
+@pytest.fixture(scope="session")
+def heaps(tmp_path_factory):
+    started = {}
+
+    def get(version, flavour):
+        if (version, flavour) not in started:
+            started[version, flavour] = Heap(version, tmp_path_factory.mktemp("heap"), flavour)
+        return started[version, flavour]
+
+    yield get
+    for heap in started.values():
+        heap.close()
+        shutil.rmtree(heap.folder)
+
+
+@pytest.fixture(params=[name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FLAVOURS])
+def heap(request, heaps, major):
+    return heaps(major, request.param)

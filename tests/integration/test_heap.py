@@ -1,24 +1,14 @@
 """The walk of the GC heap, against dotnet-dump and the debuggee, for each flavour of GC."""
 
 import re
-import shutil
 
 import pytest
 from harness import paths, sos
 from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
+from harness.heaps import FLAVOURS, number, statistics, totals
 from harness.scenes import wait_until_asleep
 
-SERVER = {"DOTNET_gcServer": "1"}
-SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
-FLAVOURS = {
-    "workstation": {},
-    "server": SERVER | {"DOTNET_GCDynamicAdaptationMode": "0"},
-    "dynamic": SERVER,
-    "segments": SEGMENTS,
-    "server-segments": SERVER | SEGMENTS,
-}
-QUICK = ("workstation", "server")
 SOS_COMMANDS = [
     "dumpheap",
     "eeheap -gc",
@@ -28,53 +18,9 @@ SOS_COMMANDS = [
 ]
 
 
-class Heap(Debuggee):
-    def __init__(self, version, folder, flavour):
-        super().__init__(version, folder, paths.HEAP, **FLAVOURS[flavour])
-        self.flavour = flavour
-        wait_until_asleep(self.pid)
-        self.core = self.dump("heap")
-
-    def address(self, name):
-        return self.handle_target(self.report["handles"][name])
-
-
-@pytest.fixture(scope="module")
-def heaps(tmp_path_factory):
-    started = {}
-
-    def get(version, flavour):
-        if (version, flavour) not in started:
-            started[version, flavour] = Heap(version, tmp_path_factory.mktemp("heap"), flavour)
-        return started[version, flavour]
-
-    yield get
-    for heap in started.values():
-        heap.close()
-        shutil.rmtree(heap.folder)
-
-
-@pytest.fixture(params=[name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FLAVOURS])
-def heap(request, heaps, major):
-    return heaps(major, request.param)
-
-
 @pytest.fixture
 def heap10(heaps):
     return heaps(paths.NET10, "workstation")
-
-
-def number(text):
-    return int(text.replace(",", ""))
-
-
-def statistics(text):
-    rows = re.findall(r"^ *(\w{12,16}) +([\d,]+) +([\d,]+) (.*?) *$", text.partition("Statistics:")[2], re.MULTILINE)
-    return {int(mt, 16): (number(count), number(size), name) for mt, count, size, name in rows}
-
-
-def totals(answer):
-    return {int(each["mt"], 16): (each["count"], each["bytes"], each["name"]) for each in answer["types"]}
 
 
 def test_objects_types_and_regions_equal_dotnet_dump(cli, heap):
@@ -111,6 +57,16 @@ def test_objects_types_and_regions_equal_dotnet_dump(cli, heap):
     else:
         # It begins with a column for the ephemeral segment, and counts the generations' objects alone.
         assert (sum(ours[0][:3]), ours[0][3]) == (theirs[0][0], theirs[0][4])
+
+
+def test_heaps_and_regions_divide_the_objects(cli, heap):
+    layout, whole = cli.complete(heap.core, "eeheap -gc", "dumpheap -stat -bycount")
+    by_heap = [f"dumpheap -stat -heap {number}" for number in range(layout["gc"]["heap_count"])]
+    by_region = {f"dumpheap -stat -segment {each['region']}" for each in layout["gc"]["regions"]}
+    for commands in (by_heap, by_region):
+        assert sum(part["count"] for part in cli.complete(heap.core, *commands)) == whole["count"]
+    counts = [each["count"] for each in whole["types"]]
+    assert counts == sorted(counts)
 
 
 def test_objects_are_in_the_generations_that_the_debuggee_put_them_in(cli, heap):
@@ -170,9 +126,10 @@ def test_missing_memory_is_counted(cli, heap10, folder):
 
 def test_a_mini_dump_is_not_taken_for_an_empty_heap(cli, heaps, major):
     core = heaps(major, "workstation").dump("mini")
-    transcript = cli.run(core, "dumpheap -stat --json")
-    assert transcript.status in (1, 3)
-    assert not transcript.answers[0]["complete"]
+    for command in ("dumpheap -stat", "retained", "gcroot -type Heap.Node", f"heapdiff {core}"):
+        transcript = cli.run(core, f"{command} --json")
+        assert transcript.status in (1, 3)
+        assert not transcript.answers[0]["complete"]
 
 
 @pytest.mark.parametrize(("name", "offset"), [("gen2", 8), ("pairs", 16 + 32 * 99)])
@@ -216,11 +173,12 @@ def test_dumps_during_compacting_collections_are_right_or_partial(cli, major, fo
         verdicts = []
         while len(verdicts) < (200 if all(verdicts) else 20):
             core = process.dump("heap")
-            (census,) = cli.answers(core, "dumpheap -stat")
+            census, *others = cli.answers(core, "dumpheap -stat", "dumpheap -stat -live", "retained -limit 1000")
             verdicts.append(census["complete"])
-            if census["complete"]:
-                assert [each["count"] for each in census["types"] if each["name"] == "Heap.Node"] == [
+            for answer in (each for each in (census, *others) if each["complete"]):
+                assert [each["count"] for each in answer["types"] if each["name"] == "Heap.Node"] == [
                     process.report["nodes"]
                 ]
+            if census["complete"]:
                 assert cli.complete(core, "verifyheap")[0]["errors"] == []
     assert False in verdicts

@@ -169,6 +169,9 @@ def test_each_planted_leak_comes_first(cli, major, folder):
             assert (root in first["root"]["name"], first["retained"] // BUFFER_SIZE // 100) == (True, count // 100)
             assert all(root in group["root"]["name"] for group in paths_to["groups"])
             assert sum(group["count"] for group in paths_to["groups"]) == count
+        # The GC has kept what only a thread static or a dependent handle holds, and nothing that we call dead.
+        survivors = {name for name, handle in process.report["handles"].items() if process.handle_target(handle)}
+        assert set(process.known) - survivors == {"garbage"}
         planted = process.dump("heap", "planted.core")
         (growth,) = cli.complete(planted, f"heapdiff {process.core} -limit 1000")
         counts = {each["name"]: each["count_change"] for each in growth["types"]}
