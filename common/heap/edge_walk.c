@@ -9,10 +9,8 @@ struct scanner {
     const struct edge_source *source;
     const struct edge_visitor *visitor;
     uint64_t range_end;
-    uint64_t holder;
     uint32_t holder_node;
     bool may_hold_statics;
-    struct broken_edges broken;
     size_t edge_count;
     struct edge edges[EDGE_BATCH_SIZE];
     struct heap_window window;
@@ -31,11 +29,12 @@ static inline void add_edge(struct scanner *scanner, uint32_t to)
         flush(scanner);
 }
 
-static void add_broken(struct broken_edges *broken, struct broken_edges more)
+static void note_broken(const struct scanner *scanner)
 {
-    if (more.count && (!broken->count || more.first_holder < broken->first_holder))
-        broken->first_holder = more.first_holder;
-    broken->count += more.count;
+    struct broken_holders *broken = scanner->source->broken;
+    __atomic_store_n(&broken->has_any, true, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&broken->bits[scanner->holder_node / 8], 1U << scanner->holder_node % 8,
+                      __ATOMIC_RELAXED);
 }
 
 static inline struct error *scan_run(struct scanner *scanner, uint64_t slot, uint64_t count)
@@ -47,7 +46,7 @@ static inline struct error *scan_run(struct scanner *scanner, uint64_t slot, uin
                                  scanner->range_end));
             if (!window->bytes.size) {
                 uint64_t missing = MIN(end - slot, PAGE_SIZE - slot % PAGE_SIZE);
-                add_broken(&scanner->broken, (struct broken_edges){missing / OBJECT_WORD, scanner->holder});
+                note_broken(scanner);
                 slot += missing - OBJECT_WORD;
                 continue;
             }
@@ -59,7 +58,7 @@ static inline struct error *scan_run(struct scanner *scanner, uint64_t slot, uin
         if (node)
             add_edge(scanner, node);
         else
-            add_broken(&scanner->broken, (struct broken_edges){1, scanner->holder});
+            note_broken(scanner);
     }
     return NULL;
 }
@@ -103,7 +102,6 @@ static struct error *scan_objects(void *context, unsigned walker, const struct h
     size_t next = before ? (size_t)(before - roots->dependences.items) + 1 : 0;
     scanner->range_end = range->end;
     for (const struct heap_object *object = objects; object < objects + count; object++) {
-        scanner->holder = object->address;
         scanner->holder_node = object_index_node(source->index, object->address);
         uint32_t type = object->type->index;
         if (!scanner->holder_node || type >= source->index->totals.count)
@@ -121,8 +119,7 @@ static struct error *scan_objects(void *context, unsigned walker, const struct h
     return NULL;
 }
 
-struct error *edge_walk(const struct edge_source *source, const struct edge_visitor *visitor,
-                        struct broken_edges *broken)
+struct error *edge_walk(const struct edge_source *source, const struct edge_visitor *visitor)
 {
     CLEANUP(free_pointer) struct scanner *scanners = calloc(MAX_WALKERS, sizeof *scanners);
     if (!scanners)
@@ -134,9 +131,5 @@ struct error *edge_walk(const struct edge_source *source, const struct edge_visi
     struct heap_visitor objects = {scan_objects,        scanners, visitor->is_parallel, 0, UINT64_MAX,
                                    "Reading references"};
     CLEANUP(walk_report_deinit) struct walk_report as_before = {0};
-    TRY(heap_walk(source->runtime, source->heap, &objects, &as_before));
-    *broken = (struct broken_edges){0};
-    for (size_t i = 0; i < MAX_WALKERS; i++)
-        add_broken(broken, scanners[i].broken);
-    return NULL;
+    return heap_walk(source->runtime, source->heap, &objects, &as_before);
 }

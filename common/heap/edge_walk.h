@@ -9,12 +9,19 @@ struct edge {
     uint32_t to;
 };
 
+// The objects that have a reference which cannot be read, or leads to no object.
+struct broken_holders {
+    bool has_any;
+    uint8_t *bits; // by node
+};
+
 struct edge_source {
     struct runtime *runtime;
     const struct gc_heap *heap;
     const struct object_index *index;
     const struct heap_roots *roots;
     const uint32_t *keepers; // by type: the node of its collectible loader, or zero
+    struct broken_holders *broken;
 };
 
 struct edge_visitor {
@@ -24,11 +31,4 @@ struct edge_visitor {
     bool is_parallel;
 };
 
-// References that could not be followed.
-struct broken_edges {
-    uint64_t count;
-    uint64_t first_holder;
-};
-
-MUST_CHECK struct error *edge_walk(const struct edge_source *source, const struct edge_visitor *visitor,
-                                   struct broken_edges *broken);
+MUST_CHECK struct error *edge_walk(const struct edge_source *source, const struct edge_visitor *visitor);

@@ -17,6 +17,7 @@ static void destroy(void *object)
     object_index_deinit(&graph->index);
     heap_roots_deinit(&graph->roots);
     large_array_destroy(&graph->keepers);
+    large_array_destroy(&graph->broken.bits);
     digraph_deinit(&graph->forward);
     digraph_deinit(&graph->backward);
     large_array_destroy(&graph->origins);
@@ -45,6 +46,7 @@ static struct error *build(struct heap_graph *graph)
     TRY(object_index_build(graph->runtime, graph->heap, &graph->index));
     TRY(heap_roots_read(graph->runtime, &graph->index, &graph->roots));
     TRY(find_keepers(graph));
+    TRY(large_array_create(&graph->broken.bits, graph->index.node_count / 8 + 1));
     return runtime_adopt(graph->runtime, graph, destroy);
 }
 
@@ -114,12 +116,12 @@ static void visit_roots(const struct heap_graph *graph, const struct edge_visito
 static struct error *build_edges(struct heap_graph *graph, bool is_backward, struct digraph *result)
 {
     CLEANUP(edge_table_deinit) struct edge_table table = {{graph->index.node_count}, 0, is_backward};
-    const struct edge_source source = {graph->runtime, graph->heap, &graph->index, &graph->roots,
-                                       graph->keepers};
+    const struct edge_source source = {graph->runtime, graph->heap,    &graph->index,
+                                       &graph->roots,  graph->keepers, &graph->broken};
     TRY(large_array_create(&table.graph.first, (size_t)table.graph.node_count + 1));
     struct edge_visitor visitor = {count_edges, &table, true};
     visit_roots(graph, &visitor);
-    TRY(edge_walk(&source, &visitor, &graph->broken));
+    TRY(edge_walk(&source, &visitor));
     if (table.edge_count > UINT32_MAX)
         return error_new(ERROR_UNSUPPORTED,
                          "the heap has more than the %u references that clrlens can follow", UINT32_MAX);
@@ -132,7 +134,7 @@ static struct error *build_edges(struct heap_graph *graph, bool is_backward, str
     // One thread puts an object's referrers in order, so that every run gives the same paths.
     visitor = (struct edge_visitor){place_edges, &table, !is_backward};
     visit_roots(graph, &visitor);
-    TRY(edge_walk(&source, &visitor, &graph->broken));
+    TRY(edge_walk(&source, &visitor));
     for (uint32_t node = 0; node < table.graph.node_count; node++) {
         if (table.graph.first[node] > table.graph.first[node + 1])
             return error_new(ERROR_NOT_READY, "the heap changed while it was read. Stop all threads first");

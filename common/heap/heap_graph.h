@@ -18,7 +18,7 @@ struct heap_graph {
     struct object_index index;
     struct heap_roots roots;
     uint32_t *keepers;
-    struct broken_edges broken; // once there are edges
+    struct broken_holders broken; // once there are edges
     struct digraph forward;
     struct digraph backward; // without node 0
     uint32_t *origins;       // see root_paths.h

@@ -1,7 +1,7 @@
 #include "commands/heap_output.h"
 
 #include "analysis/display_name.h"
-#include "heap/heap_graph.h"
+#include "heap/root_paths.h"
 
 #include <inttypes.h>
 
@@ -52,16 +52,34 @@ void heap_view_deinit(struct heap_view *view)
     walk_report_deinit(&view->report);
 }
 
+// While a background GC sweeps, dead objects refer to others that are gone, which does no harm.
+static struct error *put_broken_references(const struct heap_view *view)
+{
+    struct heap_graph *graph = view->graph;
+    if (!view->reached)
+        TRY(heap_graph_need_origins(graph));
+    const uint32_t *reached = view->reached ? view->reached : graph->origins;
+    uint32_t count = 0;
+    uint32_t first = 0;
+    for (uint32_t node = 1; node < graph->index.node_count; node++) {
+        if (graph->broken.bits[node / 8] >> node % 8 & 1 && reached[node] && !count++)
+            first = node;
+    }
+    if (!count)
+        return NULL;
+    return heap_view_tolerate(
+        view, error_new(ERROR_BAD_DATA,
+                        "references of %u objects could not be followed, the first in 0x%" PRIx64
+                        ", so live objects may look dead. verifyheap lists them",
+                        count, object_index_address(&graph->index, first)));
+}
+
 struct error *heap_view_put_skipped(const struct heap_view *view)
 {
     const struct heap_graph *graph = view->graph;
     const struct walk_report *report = graph ? &graph->index.report : &view->report;
-    if (graph && graph->broken.count)
-        TRY(heap_view_tolerate(view, error_new(ERROR_BAD_DATA,
-                                               "%" PRIu64
-                                               " references could not be followed, the first in 0x%" PRIx64
-                                               ", so live objects may look dead. verifyheap lists them",
-                                               graph->broken.count, graph->broken.first_holder)));
+    if (graph && graph->broken.has_any)
+        TRY(put_broken_references(view));
     out_number(view->out, "skipped_bytes", NULL, report->skipped_bytes);
     if (!report->damage.count)
         return NULL;

@@ -13,7 +13,8 @@ struct heap_view {
     struct heap_graph *graph; // see graph_output.h
     bool has_retained;        // its totals show what they retain
     bool ranks_by_count;
-    const char *label; // for warnings, of a heap that is not the target's
+    const uint32_t *reached; // by node, where the answer is about other objects than the live ones
+    const char *label;       // for warnings, of a heap that is not the target's
 };
 
 // A GC in progress, and regions that cannot be listed, become warnings.

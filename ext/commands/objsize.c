@@ -24,6 +24,7 @@ static struct error *run_objsize(struct invocation *call)
     TRY(heap_view_open_at(call, call->operands.items[0], view, &node));
     TRY(heap_view_object(view, node, &top));
     TRY(origins_create_from(view->graph, node, &reached));
+    view->reached = reached;
     listing.filter.only = &(struct object_set){&view->graph->index, reached};
     out_address(call->out, "object", NULL, top.object.address);
     if (!listing.is_short) {

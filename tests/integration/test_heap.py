@@ -182,3 +182,17 @@ def test_dumps_during_compacting_collections_are_right_or_partial(cli, major, fo
             if census["complete"]:
                 assert cli.complete(core, "verifyheap")[0]["errors"] == []
     assert False in verdicts
+
+
+@pytest.mark.slow
+def test_dumps_during_background_collections_are_right_or_partial(cli, major, folder):
+    with Debuggee(major, folder, paths.HEAP) as process:
+        process.ask("sweep")
+        complete = 0
+        for _ in range(20):
+            (live,) = cli.answers(process.dump("heap"), "dumpheap -stat -live")
+            complete += live["complete"]
+            if live["complete"]:
+                counts = {each["name"]: each["count"] for each in live["types"]}
+                assert (counts["Heap.Node"], counts["Heap.Link"] <= 2_000_000) == (process.report["nodes"], True)
+    assert complete

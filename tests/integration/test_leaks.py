@@ -207,6 +207,13 @@ def test_damage_on_the_way_makes_no_object_surely_dead(cli, leaks, folder, damag
         assert (answer["complete"], "could not be followed" in " ".join(answer["warnings"])) == (False, True)
 
 
+def test_a_dead_object_may_refer_to_what_is_gone(cli, leaks, folder):
+    core = CoreEditor(leaks.core, folder / "swept.core")
+    core.set_pointer(int(leaks.known["garbage"], 16) + 8, 0x4141414141414140)
+    assert cli.complete(core.path, "retained") == cli.complete(leaks.core, "retained")
+    assert not cli.answers(core.path, f"objsize {leaks.known['garbage']}")[0]["complete"]
+
+
 @pytest.mark.parametrize(
     ("command", "status", "reason"),
     [

@@ -8,7 +8,6 @@ from harness import paths, sos
 from harness.debuggee import Debuggee
 from harness.heaps import statistics, totals
 
-
 PEER_COMMANDS = ["gchandles", "dumpheap -live -short"]
 
 

@@ -66,6 +66,9 @@ public static class Program
             case "churn":
                 new Thread(Churn) { IsBackground = true }.Start();
                 break;
+            case "sweep":
+                new Thread(Sweep) { IsBackground = true }.Start();
+                break;
             default:
                 throw new ArgumentException(command[0]);
         }
@@ -108,6 +111,22 @@ public static class Program
                 continue;
             Kept.Add(last);
             last = null;
+        }
+    }
+
+    // Background collections, each of which finds old chains dead that run across regions.
+    static void Sweep()
+    {
+        while (true)
+        {
+            Link? last = null;
+            for (int i = 0; i < 1_000_000; i++)
+                last = new Link { Next = last };
+            Kept[0] = last!;
+            long before = GC.GetGCMemoryInfo(GCKind.Background).Index;
+            GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+            for (int i = 0; i < 100 && GC.GetGCMemoryInfo(GCKind.Background).Index == before; i++)
+                Thread.Sleep(1);
         }
     }
 
