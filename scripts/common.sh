@@ -72,6 +72,8 @@ build_debuggees() {
     dotnet_build tests/debuggees/Plugin build/debuggees/debug Debug
     dotnet_build tests/debuggees/Heap build/debuggees/heap
     dotnet_build tests/debuggees/Leaks build/debuggees/leaks
+    dotnet_build tests/debuggees/Objects build/debuggees/objects
+    dotnet_build tests/debuggees/Roots build/debuggees/roots
     dotnet_build tests/debuggees/Idle build/debuggees/idle
     dotnet_build tests/debuggees/RuntimeAsync build/debuggees/runtime-async
     precompile build/debuggees/zoo/Plugin.dll
