@@ -1,21 +1,20 @@
 #include "analysis/display_name.h"
 #include "base/cleanup.h"
 #include "commands/frame_output.h"
-#include "commands/heap_output.h"
+#include "commands/graph_output.h"
 #include "contracts/exception.h"
 #include "contracts/feature_checks.h"
 #include "contracts/reader.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
-enum { OPTION_TYPE, OPTION_GENERATION };
+enum { OPTION_TYPE, OPTION_GENERATION, OPTION_LIVE, OPTION_DEAD };
 enum verdict { TYPE_NOT_SEEN, TYPE_WANTED, TYPE_UNWANTED };
 
 struct listing {
     struct heap_view view;
     const char *type_part;
-    unsigned generation; // GENERATION_COUNT for all
+    struct object_filter filter;
     uint64_t base_class;
     VECTOR(uint8_t) verdicts; // by the type's index
     address_list found;
@@ -50,13 +49,11 @@ static struct error *collect(void *context, unsigned walker, const struct heap_r
 {
     (void)walker;
     struct listing *listing = context;
-    if (listing->generation != GENERATION_COUNT && listing->generation != range->generation)
-        return NULL;
     for (const struct heap_object *object = objects; object < objects + count; object++) {
         uint32_t index = object->type->index;
         if (index >= listing->verdicts.count || listing->verdicts.items[index] == TYPE_NOT_SEEN)
             TRY(judge(listing, object->type));
-        if (listing->verdicts.items[index] == TYPE_WANTED)
+        if (listing->verdicts.items[index] == TYPE_WANTED && filter_accepts(&listing->filter, range, object))
             TRY(vector_push(&listing->found, object->address));
     }
     return NULL;
@@ -101,19 +98,6 @@ static struct error *put_exception(struct runtime *runtime, struct writer *out, 
     return out_stream(out);
 }
 
-static struct error *find_generation(const char *word, unsigned *generation)
-{
-    static const char *const aliases[GENERATION_COUNT] = {"0", "1", "2", "loh", "poh", "foh"};
-    for (*generation = 0; *generation < GENERATION_COUNT; ++*generation) {
-        if (word && (strcasecmp(word, generation_name(*generation)) == 0 ||
-                     strcasecmp(word, aliases[*generation]) == 0))
-            return NULL;
-    }
-    return word ? error_new(ERROR_USAGE, "'%s' is no generation. They are gen0, gen1, gen2, loh, poh and foh",
-                            word)
-                : NULL;
-}
-
 static struct error *run_dumpexceptions(struct invocation *call)
 {
     const char *const *options = call->option_values;
@@ -121,8 +105,13 @@ static struct error *run_dumpexceptions(struct invocation *call)
     struct listing listing = {.type_part = options[OPTION_TYPE] ? options[OPTION_TYPE] : ""};
     struct heap_view *view = &listing.view;
     struct writer *out = call->out;
-    TRY(find_generation(options[OPTION_GENERATION], &listing.generation));
+    enum liveness liveness;
+    struct object_set chosen;
+    TRY(liveness_parse(options[OPTION_LIVE], options[OPTION_DEAD], &liveness));
+    if (options[OPTION_GENERATION])
+        TRY(generation_parse(options[OPTION_GENERATION], &listing.filter.skipped_generations));
     TRY(heap_view_open(call, view));
+    TRY(heap_view_choose(view, liveness, &chosen, &listing.filter.only));
     TRY(feature_require(view->runtime, FEATURE_EXCEPTIONS));
     READER(in, view->runtime);
     listing.base_class = read_variable(&in, Global_ExceptionMethodTable);
@@ -151,6 +140,8 @@ const struct command dumpexceptions_command = {
         {
             [OPTION_TYPE] = {"type", "types whose names have this in them", .value_name = "TEXT"},
             [OPTION_GENERATION] = {"gen", "one of gen0, gen1, gen2, loh, poh and foh", .value_name = "NAME"},
+            [OPTION_LIVE] = {"live", "those that a root reaches"},
+            [OPTION_DEAD] = {"dead", "those that none does"},
         },
     .examples = {"dumpexceptions", "dumpexceptions -type Timeout"},
     .run = run_dumpexceptions,

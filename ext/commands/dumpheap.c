@@ -3,8 +3,6 @@
 #include "commands/graph_output.h"
 #include "commands/heap_listing.h"
 
-#include <strings.h>
-
 enum {
     OPTION_STAT,
     OPTION_TYPE,
@@ -25,17 +23,6 @@ enum {
     OPTION_NO_PROGRESS,
     OPTION_IGNORE_GC_STATE,
 };
-
-static struct error *parse_generation(const char *word, unsigned *skipped)
-{
-    static const char *const aliases[GENERATION_COUNT] = {"0", "1", "2", "loh", "poh", "foh"};
-    for (unsigned generation = 0; generation < GENERATION_COUNT; generation++) {
-        *skipped = ~(1U << generation);
-        if (strcasecmp(word, generation_name(generation)) == 0 || strcasecmp(word, aliases[generation]) == 0)
-            return NULL;
-    }
-    return error_new(ERROR_USAGE, "'%s' is no generation. They are gen0, gen1, gen2, loh, poh and foh", word);
-}
 
 static struct error *parse_form(const char *const *options, struct heap_listing *listing)
 {
@@ -69,7 +56,7 @@ static struct error *parse(struct invocation *call, struct heap_listing *listing
     if (options[OPTION_MAX])
         TRY(number_parse(options[OPTION_MAX], "a size", &filter->max_size));
     if (options[OPTION_GENERATION])
-        TRY(parse_generation(options[OPTION_GENERATION], &filter->skipped_generations));
+        TRY(generation_parse(options[OPTION_GENERATION], &filter->skipped_generations));
     if (options[OPTION_SEGMENT])
         TRY(address_parse(call->session, options[OPTION_SEGMENT], &filter->region));
     if (options[OPTION_HEAP])

@@ -4,11 +4,23 @@
 #include "heap/root_paths.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 const char *generation_name(enum generation generation)
 {
     static const char *const names[GENERATION_COUNT] = {"gen0", "gen1", "gen2", "large", "pinned", "frozen"};
     return names[generation];
+}
+
+struct error *generation_parse(const char *word, unsigned *skipped)
+{
+    static const char *const aliases[GENERATION_COUNT] = {"0", "1", "2", "loh", "poh", "foh"};
+    for (unsigned generation = 0; generation < GENERATION_COUNT; generation++) {
+        *skipped = ~(1U << generation);
+        if (strcasecmp(word, generation_name(generation)) == 0 || strcasecmp(word, aliases[generation]) == 0)
+            return NULL;
+    }
+    return error_new(ERROR_USAGE, "'%s' is no generation. They are gen0, gen1, gen2, loh, poh and foh", word);
 }
 
 const char *damage_description(const struct heap_damage *damage)

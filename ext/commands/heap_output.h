@@ -44,4 +44,7 @@ MUST_CHECK struct error *heap_view_put_total(const struct heap_view *view, const
 // "gen0", "large" and so on.
 const char *generation_name(enum generation generation);
 
+// Gives a bit for each generation other than the one named.
+MUST_CHECK struct error *generation_parse(const char *word, unsigned *skipped);
+
 const char *damage_description(const struct heap_damage *damage);

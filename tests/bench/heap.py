@@ -31,15 +31,16 @@ def bench_dump(core, dotnet, name, millions, marks, pairs):
     census = ("dumpheap -stat", b" objects, ")
     deep, dead = (f"gcroot {marks[0]:x}", b"-> "), (f"gcroot {marks[1]:x}", b"Found 0 unique")
     retained = ("retained", b"live objects")
-    # dotnet-dump takes minutes on the largest heaps, where one pair must do.
+    # dotnet-dump takes minutes on the larger heaps, where fewer runs must do.
     slow = {"pairs": 1, "warm_ups": 0} if millions > 10 else {"pairs": min(pairs, 3)}
+    slowest = {"pairs": 1, "warm_ups": 0, "patience": 15 if millions > 10 else None} if millions > 1 else slow
     read = (["sh", "-c", f"dd if={core} of=/dev/null bs=1M 2>&1"], has(b"copied"))
     compare(f"`dumpheap -stat`, {name}, against reading the dump", ours(*census), read, pairs)
     compare(f"`dumpheap -stat`, {name}", ours(*census), peer(*census), **slow)
     for debugger, command in in_debuggers(core, dotnet, census[0]).items() if millions >= 10 else ():
         compare(f"`dumpheap -stat`, {name}, CLI against {debugger}", ours(*census), (command, has(census[1])), pairs)
-    compare(f"`gcroot`, {name}, deep", ours(*deep), peer(*deep), **slow)
-    compare(f"`gcroot`, {name}, dead", ours(*dead), peer(*dead), **slow)
+    compare(f"`gcroot`, {name}, deep", ours(*deep), peer(*deep), **slowest)
+    compare(f"`gcroot`, {name}, dead", ours(*dead), peer(*dead), **slowest)
     compare(f"`retained`, {name}, against `dumpheap -stat`", ours(*retained), peer(*census), **slow)
     if millions == 10:
         for first, second in ((deep, dead), (retained, retained)):

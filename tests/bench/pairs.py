@@ -11,10 +11,11 @@ from harness import paths
 
 # Where a run prints two of these, only the time between them counts.
 STAMP = "date +@%s.%N"
+TIMED_OUT = 124
 
 
-def measure(command, stdin, check, settings):
-    """Seconds and peak resident megabytes of one run, whose output must pass `check`."""
+def measure(command, stdin, check, settings, limit=None):
+    """Seconds and peak resident megabytes of one run, whose output must pass `check` unless `limit` ends it."""
     environment = paths.clean_environment(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1", PATH="/usr/bin:/bin", **settings)
     with (
         open(stdin) as lines,
@@ -23,9 +24,15 @@ def measure(command, stdin, check, settings):
     ):
         # GNU time is small; a child of this process would start with our own resident size as its peak.
         timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)]
+        timed[5:5] = ["timeout", f"{limit:.1f}"] if limit else []
         started = time.perf_counter()
-        subprocess.run(timed, stdin=lines, stdout=output, stderr=subprocess.DEVNULL, env=environment, check=True)
+        status = subprocess.run(
+            timed, stdin=lines, stdout=output, stderr=subprocess.DEVNULL, env=environment
+        ).returncode
         seconds = time.perf_counter() - started
+        if limit and status == TIMED_OUT:
+            return seconds, int(peak.read().split()[-1]) / 1024
+        assert status == 0, f"status {status} from {command}"
         output.seek(0)
         text = output.read()
         assert check(text), f"wrong output from {command}"
@@ -45,22 +52,24 @@ def private_megabytes(command):
     return peak / 1024
 
 
-def compare(title, ours, peer, pairs, stdin="/dev/null", warm_ups=1, **settings):
-    """`ours` and `peer` are each a command and the check of its output. Warm-ups are not counted."""
-    runs = [
-        (measure(ours[0], stdin, ours[1], settings), measure(peer[0], stdin, peer[1], settings))
-        for _ in range(pairs + warm_ups)
-    ][warm_ups:]
+def compare(title, ours, peer, pairs, stdin="/dev/null", warm_ups=1, patience=None, **settings):
+    """`ours` and `peer` are each a command and the check of its output. The peer gets `patience` times our time."""
+
+    def pair():
+        mine = measure(ours[0], stdin, ours[1], settings)
+        return mine, measure(peer[0], stdin, peer[1], settings, patience and patience * mine[0])
+
+    runs = [pair() for _ in range(pairs + warm_ups)][warm_ups:]
     ratios = sorted(theirs[0] / mine[0] for mine, theirs in runs)
 
     def cell(side):
         seconds, megabytes = (statistics.median(run[side][index] for run in runs) for index in (0, 1))
         return f"{seconds * 1000:.1f} ms, {megabytes:.0f} MB"
 
-    print(
-        f"| {title} | {cell(0)} | {cell(1)} | {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f}) |",
-        flush=True,
-    )
+    verdict = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+    if patience and ratios[0] >= patience - 0.1:
+        verdict = f"over {patience}: it was stopped"
+    print(f"| {title} | {cell(0)} | {cell(1)} | {verdict} |", flush=True)
 
 
 def has(text):

@@ -118,6 +118,20 @@ def test_referrers_tells_the_living_from_the_dead(cli, leaks):
     assert ([each["root"]["name"] for each in near["roots"]], near["referrers"]) == (["Leaks.Holds.Near"], [])
 
 
+def test_exceptions_and_finalizable_objects_are_told_apart_by_their_roots(cli, leaks):
+    (guarded,) = cli.complete(leaks.core, "dumpheap -stat -type Leaks.Guarded")[0]["types"]
+    expected = {
+        "dumpexceptions -type Timeout -live": "kept-error",
+        "dumpexceptions -type Timeout -dead": "lost-error",
+        f"finalizequeue -mt {guarded['mt']} -live": "kept-stream",
+        f"finalizequeue -mt {guarded['mt']} -dead": "lost-stream",
+        f"finalizequeue -mt {guarded['mt']} -allready": "lost-stream",
+    }
+    for answer, name in zip(cli.complete(leaks.core, *expected), expected.values(), strict=True):
+        listed = answer.get("exceptions") or answer["objects"]
+        assert [each["address"] for each in listed] == [f"0x{leaks.known[name]}"]
+
+
 def test_strings_are_counted_by_their_whole_contents(cli, leaks):
     copies, strings = cli.complete(leaks.core, "dumpheap -duplicates", "dumpheap -strings -stat -max 150")
     rows = [(each["value"][0], each["length"], each["count"], each["wasted"]) for each in copies["strings"]]
@@ -171,7 +185,7 @@ def test_each_planted_leak_comes_first(cli, major, folder):
             assert sum(group["count"] for group in paths_to["groups"]) == count
         # The GC has kept what only a thread static or a dependent handle holds, and nothing that we call dead.
         survivors = {name for name, handle in process.report["handles"].items() if process.handle_target(handle)}
-        assert set(process.known) - survivors == {"garbage"}
+        assert set(process.known) - survivors == {"garbage", "lost-error", "lost-stream"}
         planted = process.dump("heap", "planted.core")
         (growth,) = cli.complete(planted, f"heapdiff {process.core} -limit 1000")
         counts = {each["name"]: each["count_change"] for each in growth["types"]}

@@ -14,7 +14,7 @@ PEER_COMMANDS = ["gchandles", "dumpheap -live -short"]
 def dotnet_dump_misses(found, unseen_handles):
     """It does not see thread statics, what the runtime's own code holds, or the handles of a heap that is idle."""
     root = found["root"]
-    dependents = {handle["dependent"] for handle in unseen_handles}
+    dependents = {handle.get("dependent") for handle in unseen_handles}
     return (
         root["kind"] == "thread-static"
         or root["conservative"]

@@ -53,6 +53,11 @@ public sealed class Link
 
 public sealed class Item;
 
+public sealed class Guarded
+{
+    ~Guarded() => GC.KeepAlive(this);
+}
+
 public record struct Slot(int Number, object Content);
 
 public static class Shelf<T>
@@ -69,6 +74,7 @@ public static class Holds
     static Link? Far;
     static Slot[,]? Grid;
     static object? Key;
+    static object[]? Held;
     static Item[]? Items;
     static Link? ItemList;
     static string[]? Texts;
@@ -94,6 +100,7 @@ public static class Holds
         Key = Program.Known("key", new object());
         Attached.Add(Key, Program.Known("attached", new long[500]));
 
+        Held = [Program.Known("kept-error", new TimeoutException()), Program.Known("kept-stream", new Guarded())];
         Items = [.. Enumerable.Range(0, 30).Select(_ => new Item())];
         for (int i = 0; i < 20; i++)
             ItemList = new Link { Next = ItemList, Load = new Item() };
@@ -108,6 +115,8 @@ public static class Holds
     {
         var first = Program.Known("garbage", new Link { Load = Near!.Load });
         first.Next = new Link { Next = first, Load = new Item[] { new(), new(), new() } };
+        Program.Known("lost-error", new TimeoutException());
+        Program.Known("lost-stream", new Guarded());
     }
 
     public static int Lock()
