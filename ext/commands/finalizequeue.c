@@ -1,17 +1,22 @@
+#include "base/large_array.h"
 #include "commands/address.h"
+#include "commands/graph_output.h"
 #include "commands/root_output.h"
 #include "contracts/finalizer_queue.h"
 #include "contracts/reader.h"
 
 #include <inttypes.h>
 
-enum { OPTION_DETAIL, OPTION_ALL_READY, OPTION_SHORT, OPTION_STAT, OPTION_MT };
+enum { OPTION_DETAIL, OPTION_ALL_READY, OPTION_SHORT, OPTION_STAT, OPTION_MT, OPTION_LIVE, OPTION_DEAD };
 
 struct listing {
     struct heap_view view;
     const char *const *options;
     uint64_t method_table;
     finalizer_segment_list segments;
+    struct object_set chosen;
+    const struct object_set *only;
+    uint32_t *origins; // with -allready: of the objects that live by other roots than this queue
     type_total_list totals;
     uint64_t suppressed; // of those in the totals
 };
@@ -20,6 +25,7 @@ static void listing_deinit(struct listing *listing)
 {
     heap_view_deinit(&listing->view);
     vector_deinit(&listing->segments);
+    large_array_destroy(&listing->origins);
     vector_deinit(&listing->totals);
 }
 
@@ -61,7 +67,10 @@ static bool is_wanted(const struct listing *listing, const struct finalizer_segm
 {
     if (listing->options[OPTION_MT] && (!object->type || object->type->method_table != listing->method_table))
         return false;
-    return segment->is_ready || !listing->options[OPTION_ALL_READY];
+    if (listing->only && !object_set_has(listing->only, object->address))
+        return false;
+    return segment->is_ready || !listing->origins ||
+           !listing->origins[object_index_node(&listing->view.graph->index, object->address)];
 }
 
 static void put_object(const struct listing *listing, const struct finalizer_segment *segment,
@@ -140,6 +149,8 @@ static struct error *run_finalizequeue(struct invocation *call)
     CLEANUP(listing_deinit) struct listing listing = {.options = options};
     if (options[OPTION_SHORT] && (options[OPTION_STAT] || options[OPTION_DETAIL]))
         return error_new(ERROR_USAGE, "-short shows nothing but addresses. Leave out -stat and -detail");
+    enum liveness liveness;
+    TRY(liveness_parse(options[OPTION_LIVE], options[OPTION_DEAD], &liveness));
     if (options[OPTION_MT])
         TRY(address_parse(call->session, options[OPTION_MT], &listing.method_table));
     TRY(heap_view_open(call, &listing.view));
@@ -149,6 +160,13 @@ static struct error *run_finalizequeue(struct invocation *call)
                           "-mt takes an address from the first column of 'finalizequeue -stat'"));
     struct error *damage = finalizer_queue_list(listing.view.runtime, &listing.segments);
     TRY(listing.segments.count ? out_tolerate(out, damage) : damage);
+    TRY(heap_view_choose(&listing.view, liveness, &listing.chosen, &listing.only));
+    if (options[OPTION_ALL_READY]) {
+        TRY(heap_view_add_graph(&listing.view));
+        TRY(origins_create(listing.view.graph, ALL_ROOTS & ~(1U << ROOT_FINALIZER), &listing.origins));
+    }
+    if (listing.view.graph)
+        TRY(heap_view_put_skipped(&listing.view));
     if (options[OPTION_SHORT])
         return put_objects(&listing);
 
@@ -178,10 +196,12 @@ const struct command finalizequeue_command = {
     .options =
         {
             [OPTION_DETAIL] = {"detail", "each object's heap, queue and type too"},
-            [OPTION_ALL_READY] = {"allready", "only the objects that a GC has found dead"},
+            [OPTION_ALL_READY] = {"allready", "only the objects that a GC has found dead, or would"},
             [OPTION_SHORT] = {"short", "only the objects' addresses"},
             [OPTION_STAT] = {"stat", "only the counts", .alias = "summary"},
             [OPTION_MT] = {"mt", "this type alone", .value_name = "ADDR"},
+            [OPTION_LIVE] = {"live", "those that a root reaches, as this queue does the ready ones"},
+            [OPTION_DEAD] = {"dead", "those that none does"},
         },
     .examples = {"finalizequeue -stat", "finalizequeue -allready -detail"},
     .run = run_finalizequeue,
