@@ -14,6 +14,7 @@ HEAP = DEBUGGEES / "heap/Heap.dll"
 OBJECTS = DEBUGGEES / "objects/Objects.dll"
 ROOTS = DEBUGGEES / "roots/Roots.dll"
 LEAKS = DEBUGGEES / "leaks/Leaks.dll"
+TASKS = DEBUGGEES / "tasks/Tasks.dll"
 SERVICE = DEBUGGEES / "service/Service.dll"
 IDLE = DEBUGGEES / "idle/Idle.dll"
 
