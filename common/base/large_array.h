@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 
-// Takes the address of the pointer. The memory is taken at once, so that a lack of it shows here.
+// Takes the address of the pointer. One of over a megabyte is aligned to 64 bytes. The memory is taken at
+// once, so that a lack of it shows here.
 #define large_array_create(array, count) large_array_allocate((array), (count), sizeof **(array))
 
 MUST_CHECK struct error *large_array_allocate(void *array, size_t count, size_t item_size);

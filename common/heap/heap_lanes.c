@@ -24,6 +24,18 @@ static struct cached_type *cache_entry(struct heap_lanes *lanes, uint64_t method
     return &lanes->types[index];
 }
 
+struct error *heap_lanes_hand_over(struct heap_lanes *lanes)
+{
+    while (lanes->type_count) {
+        struct cached_type *entry = &lanes->types[lanes->used[--lanes->type_count]];
+        if (lanes->visitor->totals && entry->count)
+            TRY(totals_add(lanes->visitor->totals,
+                           (struct type_total){entry->bytes, entry->count, entry->type}));
+        *entry = (struct cached_type){0};
+    }
+    return NULL;
+}
+
 // Does nothing if there is no such type.
 static struct error *learn_type(struct heap_lanes *lanes, uint64_t method_table)
 {
@@ -32,12 +44,11 @@ static struct error *learn_type(struct heap_lanes *lanes, uint64_t method_table)
     struct error *error = object_type_find(lanes->runtime, method_table, &type);
     if (error)
         return error_unless_fatal(error);
-    if (++lanes->type_count > CACHE_SIZE * 3 / 4) {
-        memset(lanes->types, 0, sizeof lanes->types);
-        lanes->type_count = 1;
-    }
-    *cache_entry(lanes, method_table) =
-        (struct cached_type){method_table, type->base_size, type->component_size, type};
+    if (lanes->type_count == CACHE_SIZE * 3 / 4)
+        TRY(heap_lanes_hand_over(lanes));
+    struct cached_type *entry = cache_entry(lanes, method_table);
+    *entry = (struct cached_type){method_table, type->base_size, type->component_size, type};
+    lanes->used[lanes->type_count++] = (uint16_t)(entry - lanes->types);
     return NULL;
 }
 
@@ -71,7 +82,9 @@ static struct error *flush(const struct heap_lanes *lanes, struct lane *lane)
     const struct heap_visitor *visitor = lanes->visitor;
     size_t count = lane->batch_count;
     lane->batch_count = 0;
-    return count ? visitor->visit(visitor->context, lanes->walker, lane->range, lane->batch, count) : NULL;
+    return count && visitor->visit
+               ? visitor->visit(visitor->context, lanes->walker, lane->range, lane->batch, count)
+               : NULL;
 }
 
 // What the inner loop keeps of a lane.
@@ -88,8 +101,7 @@ static inline bool take_known_object(struct heap_lanes *lanes, struct stride *st
     if (stride->address >= stride->end)
         return false;
     __builtin_prefetch(stride->header + PREFETCH_DISTANCE);
-    const struct cached_type *entry =
-        cache_entry(lanes, decode_uint(stride->header, OBJECT_WORD, false) & mask);
+    struct cached_type *entry = cache_entry(lanes, decode_uint(stride->header, OBJECT_WORD, false) & mask);
     uint64_t components = decode_uint(stride->header + OBJECT_WORD, sizeof(uint32_t), false);
     struct heap_object object = {stride->address, entry->base_size + entry->component_size * components,
                                  entry->type};
@@ -98,6 +110,8 @@ static inline bool take_known_object(struct heap_lanes *lanes, struct stride *st
     if (object.size < MIN_OBJECT_SIZE || stride->address + padded > stride->limit)
         return false;
     *stride->next++ = object;
+    entry->count++;
+    entry->bytes += object.size;
     stride->address += padded;
     stride->header += padded;
     return true;
@@ -204,6 +218,9 @@ static struct error *take_unusual_step(struct heap_lanes *lanes, struct lane *la
     struct heap_damage damage = {lane->address, lane->address + OBJECT_WORD};
     TRY(read_object(lanes, lane, lane->address, &object, &damage));
     if (object.type) {
+        struct cached_type *entry = cache_entry(lanes, object.type->method_table);
+        entry->count++;
+        entry->bytes += object.size;
         lane->batch[lane->batch_count++] = object;
     } else {
         TRY(find_sound_object(lanes, lane, &damage.end));

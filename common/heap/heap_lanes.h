@@ -30,8 +30,11 @@ struct heap_lanes {
         uint32_t base_size;
         uint32_t component_size;
         const struct object_type *type;
-    } types[1 << TYPE_CACHE_BITS];
+        uint64_t count; // these share its line of the CPU's cache, which a visitor's own table would not
+        uint64_t bytes;
+    } __attribute__((aligned(64))) types[1 << TYPE_CACHE_BITS];
     size_t type_count;
+    uint16_t used[1 << TYPE_CACHE_BITS]; // the places of the types
     struct lane lanes[MAX_LANES];
 };
 
@@ -39,3 +42,6 @@ void lane_begin(const struct heap_lanes *lanes, struct lane *lane, const struct 
 
 // Goes on until a lane that was busy is idle.
 MUST_CHECK struct error *heap_lanes_run(struct heap_lanes *lanes);
+
+// Empties the cache of types, and adds their counts to the visitor's totals. The caller holds the target.
+MUST_CHECK struct error *heap_lanes_hand_over(struct heap_lanes *lanes);

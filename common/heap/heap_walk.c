@@ -1,5 +1,6 @@
 #include "heap/heap_walk.h"
 
+#include "base/large_array.h"
 #include "contracts/reader.h"
 #include "heap/heap_lanes.h"
 
@@ -84,9 +85,8 @@ struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,
     bool has_lanes = visitor->is_parallel && heap->has_regions && target_about(runtime->target)->core_path;
     struct walk walk = {runtime, heap, visitor, has_lanes ? MAX_LANES : 1};
     unsigned count = count_walkers(&walk);
-    CLEANUP(free_pointer) struct walker *walkers = calloc(count, sizeof *walkers);
-    if (!walkers)
-        return error_no_memory();
+    LARGE_ARRAY(struct walker, walkers);
+    TRY(large_array_create(&walkers, count));
     for (unsigned i = 0; i < count; i++) {
         walkers[i].walk = &walk;
         struct heap_lanes *lanes = &walkers[i].lanes;
@@ -110,6 +110,8 @@ struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,
     run_walker(walkers);
     while (--started)
         pthread_join(walkers[started].thread, NULL);
+    for (unsigned i = 0; i < count && !walk.failure; i++)
+        walk.failure = heap_lanes_hand_over(&walkers[i].lanes);
     vector_sort(&report->damage);
     return walk.failure;
 }

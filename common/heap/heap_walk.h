@@ -2,7 +2,7 @@
 #pragma once
 
 #include "contracts/gc_heap.h"
-#include "heap/object_type.h"
+#include "heap/type_totals.h"
 
 enum { MAX_WALKERS = 16 };
 
@@ -27,7 +27,8 @@ struct heap_visitor {
     bool is_parallel;
     uint64_t start; // only ranges that reach into this are walked
     uint64_t end;
-    const char *activity; // for the line of progress; NULL if the walk prints as it goes
+    const char *activity;    // for the line of progress; NULL if the walk prints as it goes
+    type_total_list *totals; // optional: gets all objects of those ranges, and then `visit` may be NULL
 };
 
 MUST_CHECK struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,

@@ -7,11 +7,6 @@
 
 enum { CELL_SIZE = 1 << INDEX_CELL_BITS, MAX_NODES = INT32_MAX };
 
-struct numbering {
-    struct object_index *index;
-    struct walker_totals *totals;
-};
-
 static struct error *lay_out(const struct gc_heap *heap, struct object_index *index)
 {
     uint64_t next = 1;
@@ -39,9 +34,9 @@ static struct error *lay_out(const struct gc_heap *heap, struct object_index *in
 static struct error *mark_starts(void *context, unsigned walker, const struct heap_range *range,
                                  const struct heap_object *objects, size_t count)
 {
-    struct numbering *numbering = context;
+    (void)walker;
     for (const struct heap_object *object = objects; object < objects + count; object++) {
-        struct index_cell *cell = object_index_cell(numbering->index, object->address);
+        struct index_cell *cell = object_index_cell(context, object->address);
         if (object->type->is_free || !cell)
             continue;
         // The generations of one segment meet inside a cell, and each may have its own walker.
@@ -50,18 +45,16 @@ static struct error *mark_starts(void *context, unsigned walker, const struct he
         else
             cell->starts |= object_index_bit(object->address);
     }
-    return walker_totals_add(numbering->totals, walker, objects, count);
+    return NULL;
 }
 
 struct error *object_index_build(struct runtime *runtime, const struct gc_heap *heap,
                                  struct object_index *index)
 {
     TRY(lay_out(heap, index));
-    CLEANUP(walker_totals_deinit) struct walker_totals totals = {0};
-    struct numbering numbering = {index, &totals};
-    struct heap_visitor visitor = {mark_starts, &numbering, true, 0, UINT64_MAX, "Numbering objects"};
+    struct heap_visitor visitor = {mark_starts,         index,         true, 0, UINT64_MAX,
+                                   "Numbering objects", &index->totals};
     TRY(heap_walk(runtime, heap, &visitor, &index->report));
-    TRY(walker_totals_merge(&totals, &index->totals));
     uint64_t next = 1;
     for (size_t i = 0; i < index->chunks.count * CELLS_PER_CHUNK; i++) {
         index->cells[i].first = (uint32_t)next;
