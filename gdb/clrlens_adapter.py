@@ -74,19 +74,19 @@ class Adapter(SymbolFiles):
             raise AdapterError("no_target", "there is no process or core dump. Use run, attach or core-file first")
         return f"{inferior.num} {inferior.connection_num} {inferior.pid} {self._lives}"
 
-    def describe(self) -> tuple[int, bytes]:
-        """Return the pid, and the path of the core dump if it is one.
+    def describe(self) -> tuple[int, bytes, bool]:
+        """Return the pid, the path of the core dump if it is one, and whether the pid is one of this machine.
 
         clrlens reads a core itself, because gdb fills its gaps from files that may be the wrong ones.
         """
         inferior = gdb.selected_inferior()
         if inferior.connection.type != "core":
-            return inferior.pid, b""
+            return inferior.pid, b"", inferior.connection.type == "native"
         listing = gdb.execute("info target", to_string=True)
         path, found, _ = listing.partition(_CORE_HEADING)[2].partition("', ")
         if not found:
             raise AdapterError("no_target", "gdb does not say which file the core dump is. Use the clrlens program")
-        return inferior.pid, os.fsencode(path)
+        return inferior.pid, os.fsencode(path), False
 
     def stop_id(self) -> int:
         if not self._is_in_condition and any(thread.is_running() for thread in gdb.selected_inferior().threads()):

@@ -14,6 +14,7 @@ extern "C" {
 #include "execute.h"
 #include "loaded_core.h"
 #include "stop_events.h"
+#include "target/procfs.h"
 }
 
 namespace
@@ -38,6 +39,20 @@ error *identify_target(void *context, text *identity)
     return nullptr;
 }
 
+// lldb reaches every process through a server, and says nothing of where that is. It starts the one for a
+// local process itself. With two targets of one pid, that does not tell which is which.
+bool is_local(lldb::SBDebugger &debugger, lldb::pid_t pid)
+{
+    unsigned namesakes = 0;
+    for (uint32_t i = 0; i < debugger.GetNumTargets(); i++) {
+        lldb::SBProcess process = debugger.GetTargetAtIndex(i).GetProcess();
+        lldb::StateType state = process.GetState();
+        namesakes +=
+            process.GetProcessID() == pid && state != lldb::eStateExited && state != lldb::eStateDetached;
+    }
+    return namesakes == 1 && proc_is_traced_by_us(static_cast<pid_t>(pid));
+}
+
 // clrlens reads a core itself, because lldb fills its gaps from files that may be the wrong ones.
 error *open_target(void *context, target **result)
 {
@@ -45,7 +60,9 @@ error *open_target(void *context, target **result)
     const char *plugin = process.GetPluginName();
     if (plugin && std::string(plugin) == "elf-core")
         return loaded_core_open(process.GetProcessID(), &lldb_ops, context, result);
-    return target_create(&lldb_ops, context, {process.GetProcessID(), nullptr, 0, 0}, result);
+    lldb::pid_t pid = process.GetProcessID();
+    return target_create(&lldb_ops, context, {pid, nullptr, 0, 0, is_local(host_of(context).debugger, pid)},
+                         result);
 }
 
 // lldb's expression parser allocates memory in the process, so $pc and $rsp+8 go round it.

@@ -88,8 +88,14 @@ static struct error *try_files(struct search *search)
     name = strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
     int stem = (int)(strrchr(name, '.') ? (size_t)(strrchr(name, '.') - name) : strlen(name));
     int folder = (int)(path_base_name(path) - path);
-    if (path[0])
-        TRY(try_file(search, "%.*s%.*s.pdb", folder, path, stem, name));
+    CLEANUP(text_deinit) struct text beside = {0};
+    CLEANUP(text_deinit) struct text here = {0};
+    text_printf(&beside, "%.*s%.*s.pdb", folder, path, stem, name);
+    TRY(text_error(&beside));
+    if (path[0]) {
+        TRY(target_locate_file(search->runtime->target, text_string(&beside), &here));
+        TRY(try_file(search, "%s", text_string(&here)));
+    }
     vector_foreach (directory, fallback_search_directories(search->runtime->files)) {
         TRY(try_file(search, "%s/%.*s.pdb", *directory, stem, name));
         if (path[0])

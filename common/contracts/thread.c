@@ -3,6 +3,7 @@
 #include "base/chain.h"
 #include "contracts/feature_checks.h"
 #include "contracts/reader.h"
+#include "contracts/thread_ids.h"
 
 // What the runtime stores as the OS id of a thread that has ended.
 #define SWITCHED_OUT_ID 0xbaadf00d
@@ -49,12 +50,12 @@ static struct managed_thread read_thread(struct reader *in, uint64_t address)
     // The system may have given a dead thread's id to another.
     if (thread.os_id == SWITCHED_OUT_ID || (thread.state & (THREAD_IS_DEAD | THREAD_IS_STOPPED)))
         thread.os_id = 0;
+    thread.own_os_id = thread.os_id;
     return thread;
 }
 
-struct error *managed_threads_list(struct runtime *runtime, managed_thread_list *threads)
+static struct error *read_threads(struct runtime *runtime, managed_thread_list *threads)
 {
-    TRY(feature_require(runtime, FEATURE_THREADS));
     READER(in, runtime);
     // A set, not a chain, so that no thread is listed twice before a cycle shows.
     CLEANUP(map_deinit) struct map seen = {0};
@@ -69,6 +70,16 @@ struct error *managed_threads_list(struct runtime *runtime, managed_thread_list 
             TRY(vector_push(threads, thread));
     }
     return error_context(reader_finish(&in), "the list of threads is cut short");
+}
+
+struct error *managed_threads_list(struct runtime *runtime, managed_thread_list *threads)
+{
+    TRY(feature_require(runtime, FEATURE_THREADS));
+    CLEANUP(error_cleanup) struct error *cut = read_threads(runtime, threads);
+    if (cut && error_is_fatal(cut))
+        return TAKE(cut);
+    CLEANUP(error_cleanup) struct error *unmatched = thread_ids_translate(runtime, threads);
+    return cut && !(unmatched && error_is_fatal(unmatched)) ? TAKE(cut) : TAKE(unmatched);
 }
 
 const struct managed_thread *managed_thread_find(const managed_thread_list *threads, uint64_t os_id)
@@ -99,7 +110,7 @@ struct error *thread_allocation_range(struct runtime *runtime, const struct mana
                                       uint64_t *next, uint64_t *limit)
 {
     READER(in, runtime);
-    uint64_t locals = thread->os_id ? read_field(&in, thread->address, Thread_RuntimeThreadLocals) : 0;
+    uint64_t locals = thread->own_os_id ? read_field(&in, thread->address, Thread_RuntimeThreadLocals) : 0;
     uint64_t context = field_address(&in, field_address(&in, locals, RuntimeThreadLocals_AllocContext),
                                      EEAllocContext_GCAllocationContext);
     *next = locals ? read_field(&in, context, GCAllocContext_Pointer) : 0;

@@ -15,7 +15,8 @@ enum {
 
 struct managed_thread {
     uint64_t address;
-    uint64_t os_id; // zero unless it is running
+    uint64_t os_id;     // as the target has it; zero unless it is running
+    uint64_t own_os_id; // as the process knows it, which differs in a pid namespace
     uint32_t id;
     uint32_t state;
     bool is_cooperative; // the GC must wait for it
@@ -35,7 +36,8 @@ struct thread_counts {
 
 MUST_CHECK struct error *thread_counts_read(struct runtime *runtime, struct thread_counts *counts);
 
-// On failure the list keeps the threads before the fault.
+// On failure the list keeps the threads before the fault. It is a failure too if a thread has an `own_os_id`
+// for which no `os_id` can be found.
 MUST_CHECK struct error *managed_threads_list(struct runtime *runtime, managed_thread_list *threads);
 
 // Returns NULL if none of them has this OS id.

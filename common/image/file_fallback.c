@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "image/elf_file.h"
 #include "image/pe.h"
+#include "target/process_files.h"
+#include "target/procfs.h"
 
 enum { PAGE_SIZE = 4096 };
 
@@ -61,8 +63,7 @@ static struct error *identify(struct target *target, uint64_t base, struct sourc
     source->is_elf = elf_has_magic(headers);
     if (!source->is_elf)
         return pe_parse(headers, &source->pe);
-    TRY(elf_module_open(target, base, &source->elf));
-    return source->elf.build_id.hex[0] ? NULL : error_new(ERROR_BAD_DATA, "it has no build id");
+    return elf_module_open(target, base, &source->elf);
 }
 
 static struct error *is_same_build(const struct source *source, struct span file, bool *same)
@@ -104,9 +105,42 @@ static struct error *try_candidate(struct source *source, const char *directory,
     return NULL;
 }
 
-static struct error *find_file(struct file_fallback *files, const char *recorded, struct source *source)
+static bool has_identity(const struct source *source)
 {
+    return !source->is_elf || source->elf.build_id.hex[0];
+}
+
+// The process may have other mounts than we do, and its file may have been deleted or replaced.
+static struct error *try_own_files(pid_t process, const struct mapping *header, struct source *source,
+                                   struct text *rejected)
+{
+    pid_t thread = proc_living_thread(process);
+    CLEANUP(text_deinit) struct text named = {0};
+    CLEANUP(text_deinit) struct text mapped = {0};
+    TRY(process_file_by_mapping_path(thread, header->path, &named));
+    if (has_identity(source))
+        TRY(try_candidate(source, "", text_string(&named), rejected));
+    process_file_mapped(thread, header, &mapped);
+    TRY(text_error(&mapped));
+    return try_candidate(source, "", text_string(&mapped), rejected);
+}
+
+static struct error *unidentified(struct error *cause, const struct mapping *header)
+{
+    return error_context(cause, "the dump lacks part of %s, and does not say which build of it to use",
+                         header->path);
+}
+
+static struct error *find_file(struct file_fallback *files, const struct mapping *header,
+                               struct source *source)
+{
+    const struct target_info *info = target_about(files->target);
+    const char *recorded = header->path;
     CLEANUP(text_deinit) struct text rejected = {0};
+    if (info->is_local)
+        TRY(try_own_files((pid_t)info->pid, header, source, &rejected));
+    if (!source->file.path && !has_identity(source))
+        return unidentified(error_new(ERROR_BAD_DATA, "it has no build id"), header);
     TRY(try_candidate(source, "", recorded, &rejected));
     vector_foreach (directory, files->search) {
         TRY(try_candidate(source, *directory, path_base_name(recorded), &rejected));
@@ -119,6 +153,11 @@ static struct error *find_file(struct file_fallback *files, const char *recorded
         text_printf(&id, "build id %s", source->elf.build_id.hex);
     else
         text_printf(&id, "time stamp %08x and image size %x", source->pe.time_stamp, source->pe.image_size);
+    if (!info->core_path)
+        return error_new(ERROR_MISSING_FILE,
+                         "the process's file %s with %s was not found%s. Name a folder that has a copy with "
+                         "--search DIR (in a debugger: clr setclrpath DIR)",
+                         recorded, text_string(&id), text_string(&rejected));
     return error_new(
         ERROR_MISSING_FILE,
         "the dump needs the file %s with %s, which was not found%s. Copy it from the machine that "
@@ -145,11 +184,9 @@ static struct error *add_source(struct file_fallback *files, const struct mappin
     if (!source)
         return error_no_memory();
     TRY(vector_push(&files->sources, source));
-    struct error *error =
-        error_context(identify(files->target, header->start, source),
-                      "the dump lacks part of %s, and does not say which build of it to use", header->path);
+    struct error *error = unidentified(identify(files->target, header->start, source), header);
     if (!error)
-        error = find_file(files, header->path, source);
+        error = find_file(files, header, source);
     if (error && error_is_fatal(error))
         return error;
     source->error = error;

@@ -17,15 +17,23 @@
 
 struct live_process {
     pid_t pid;
-    pid_t current; // a held thread; memory is read through it, since the main thread may have exited
+    pid_t current; // a living thread; memory is read through it, since the main thread may have exited
     uint64_t stops;
     struct thread_hold *hold;
 };
 
+static struct error *exited_error(const struct live_process *process)
+{
+    return error_new(ERROR_NO_TARGET,
+                     "process %d exited while it was being read. To see why it ends, run it with "
+                     "DOTNET_DbgEnableMiniDump=1, or look for the OOM killer in the kernel's log",
+                     process->pid);
+}
+
 static const struct held_thread *find_held(const struct live_process *process, uint64_t id)
 {
     vector_foreach (thread, thread_hold_threads(process->hold)) {
-        if (thread->state == THREAD_HELD && (!id || (uint64_t)thread->id == id))
+        if (thread->state != THREAD_GONE && (!id || (uint64_t)thread->id == id))
             return thread;
     }
     return NULL;
@@ -56,7 +64,13 @@ static struct error *live_read(void *context, uint64_t address, void *buffer, si
         struct iovec remote = {(void *)(uintptr_t)(address + done), size - done};
         ssize_t count = process_vm_readv(process->current, &local, 1, &remote, 1, 0);
         if (count < 0 && errno == ESRCH)
-            return proc_gone_error(process->pid);
+            return exited_error(process);
+        if (count < 0 && (errno == EPERM || errno == ENOSYS))
+            return error_new(
+                ERROR_PERMISSION,
+                "process_vm_readv is refused for process %d, though ptrace is not. Allow it in the "
+                "seccomp profile, or use 'clrlens gdb'",
+                process->pid);
         if (count < 0 && errno != EFAULT)
             return error_new(ERROR_SYSTEM, "cannot read the memory of process %d: %s", process->pid,
                              strerror(errno));
@@ -70,7 +84,11 @@ static struct error *live_read(void *context, uint64_t address, void *buffer, si
 static struct error *live_list_mappings(void *context, struct mapping_list *mappings)
 {
     const struct live_process *process = context;
-    return proc_list_mappings(process->current, mappings);
+    CLEANUP(error_cleanup) struct error *error = proc_list_mappings(process->current, mappings);
+    // The list just ends if the process does.
+    uint8_t byte;
+    CLEANUP(error_cleanup) struct error *probe = live_read(context, 0, &byte, sizeof byte);
+    return probe && probe->code != ERROR_UNREADABLE ? TAKE(probe) : TAKE(error);
 }
 
 static struct error *live_list_threads(void *context, thread_list *threads)
@@ -78,7 +96,7 @@ static struct error *live_list_threads(void *context, thread_list *threads)
     const struct live_process *process = context;
     TRY(vector_push(threads, (uint64_t)process->current));
     vector_foreach (thread, thread_hold_threads(process->hold)) {
-        if (thread->state == THREAD_HELD && thread->id != process->current)
+        if (thread->state != THREAD_GONE && thread->id != process->current)
             TRY(vector_push(threads, (uint64_t)thread->id));
     }
     return NULL;
@@ -90,6 +108,8 @@ static struct error *find_registers(const struct live_process *process, uint64_t
     const struct held_thread *thread = find_held(process, id);
     if (!thread)
         return error_new(ERROR_NOT_FOUND, "the process has no thread %" PRIu64, id);
+    if (thread->state == THREAD_STUCK)
+        return proc_stuck_error(thread->id);
     *blocks = (struct register_blocks){HOST_MACHINE,
                                        {(const uint8_t *)thread->general.words, thread->general.size},
                                        {(const uint8_t *)thread->floating.words, thread->floating.size}};
@@ -131,5 +151,6 @@ struct error *live_process_open(pid_t id, struct target **result)
         return error_no_memory();
     process->pid = status.process;
     process->current = id;
-    return target_create(&live_ops, process, (struct target_info){.pid = (uint64_t)status.process}, result);
+    struct target_info info = {.pid = (uint64_t)status.process, .is_local = true};
+    return target_create(&live_ops, process, info, result);
 }

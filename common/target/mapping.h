@@ -10,6 +10,7 @@ struct mapping {
     uint64_t offset;    // into the file; zero where the source does not say
     const char *path;   // "" for anonymous memory
     bool is_executable; // false too where a dump leaves the memory out
+    uint64_t inode;     // zero where the source does not say
 };
 
 struct mapping_list {

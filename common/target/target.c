@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 #include "target/page_cache.h"
+#include "target/process_files.h"
+#include "target/procfs.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -25,6 +27,7 @@ struct target {
     bool interrupted; // lasts until the command ends, since hosts report Ctrl-C only once
     bool has_mappings;
     struct mapping_list mappings;
+    struct thread_aliases aliases;
     struct page_cache cache;
 };
 
@@ -53,6 +56,7 @@ void target_destroy(struct target *target)
     if (target->ops->destroy)
         target->ops->destroy(target->context);
     mapping_list_deinit(&target->mappings);
+    vector_deinit(&target->aliases.all);
     page_cache_deinit(&target->cache);
     free(target);
 }
@@ -75,6 +79,7 @@ struct error *target_stop(struct target *target, uint64_t *stop_id)
         uint64_t previous = target->stop_id;
         TRY(target->ops->stop(target->context, &target->stop_id));
         target->has_mappings &= target->stop_id == previous;
+        target->aliases.are_known &= target->stop_id == previous;
         // A debugger's user can write to memory without the process running.
         page_cache_clear(&target->cache);
     }
@@ -186,9 +191,22 @@ struct error *target_mappings(struct target *target, const struct mapping_list *
     return NULL;
 }
 
+struct thread_aliases *target_thread_aliases(struct target *target)
+{
+    return &target->aliases;
+}
+
+struct error *target_locate_file(struct target *target, const char *path, struct text *here)
+{
+    if (target->info.is_local)
+        return process_file_by_path(proc_living_thread((pid_t)target->info.pid), path, here);
+    text_append(here, path);
+    return text_error(here);
+}
+
 struct error *target_threads(struct target *target, thread_list *threads)
 {
-    return target->ops->list_threads(target->context, threads);
+    return target->ops->list_threads ? target->ops->list_threads(target->context, threads) : NULL;
 }
 
 struct error *target_register(struct target *target, uint64_t thread, const char *name, uint64_t *value)

@@ -1,6 +1,7 @@
 // A stopped process or a dump of one, whoever provides it.
 #pragma once
 
+#include "base/text.h"
 #include "target/mapping.h"
 #include "target/registers.h"
 
@@ -22,7 +23,7 @@ struct target_ops {
     // Optional. A view of all `size` bytes that lasts as long as the target, or NULL.
     const void *(*borrow)(void *context, uint64_t address, size_t size);
     struct error *(*list_mappings)(void *context, struct mapping_list *mappings);
-    // OS thread ids. The first is the current one, unless another took a signal.
+    // Optional. OS thread ids. The first is the current one, unless another took a signal.
     struct error *(*list_threads)(void *context, thread_list *threads);
     // Takes the CPU's register names, and "pc" and "sp".
     struct error *(*get_register)(void *context, uint64_t thread, const char *name, uint64_t *value);
@@ -43,6 +44,17 @@ struct target_info {
     const char *core_path;  // NULL for a live process
     uint64_t missing_bytes; // how much a truncated core lacks
     uint64_t entry_point;   // of the main executable; zero where unknown
+    bool is_local;          // the process is the one that our /proc has under `pid`
+};
+
+// The ids by which the process knows its threads, which in a pid namespace are not the target's.
+struct thread_aliases {
+    bool are_known;
+    bool differ;
+    VECTOR(struct thread_alias {
+        uint64_t own_id;
+        uint64_t id;
+    }) all; // sorted
 };
 
 struct target;
@@ -91,6 +103,12 @@ const void *target_borrow(struct target *target, uint64_t address, size_t size);
 
 // The list belongs to the target and lasts until the process next runs.
 MUST_CHECK struct error *target_mappings(struct target *target, const struct mapping_list **mappings);
+
+// A place to keep them, which the target clears when the process has run.
+struct thread_aliases *target_thread_aliases(struct target *target);
+
+// Appends the path by which we reach what the process would open as `path`, or nothing if there is none.
+MUST_CHECK struct error *target_locate_file(struct target *target, const char *path, struct text *here);
 
 MUST_CHECK struct error *target_threads(struct target *target, thread_list *threads);
 MUST_CHECK struct error *target_register(struct target *target, uint64_t thread, const char *name,

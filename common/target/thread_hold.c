@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/map.h"
-#include "target/procfs.h"
+#include "target/attach_refusal.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -20,10 +20,16 @@
 #include <sys/wait.h>
 #include <time.h>
 
-enum { STOP_TIMEOUT_SECONDS = 3, POLL_MICROSECONDS = 50 };
+enum { POLL_MICROSECONDS = 50 };
+
+// In seconds. The other threads stand still meanwhile, so one that sleeps gets less time than one that
+// waits for a CPU.
+static const double sleep_timeout = 0.25;
+static const double stop_timeout = 3;
 
 struct thread_hold {
     pid_t process;
+    double started;
     held_thread_list threads;
     struct error *error;
     pthread_t tracer;
@@ -32,37 +38,30 @@ struct thread_hold {
     sigset_t previous_mask;
 };
 
-static struct error *denied_error(pid_t process, pid_t tracer)
+static double seconds_now(void)
 {
-    if (tracer) {
-        return error_new(ERROR_PERMISSION,
-                         "process %d is already traced by process %d. Detach that one, or if it is gdb or "
-                         "lldb, load clrlens into it (see 'clrlens init')",
-                         process, tracer);
-    }
-    return error_new(ERROR_PERMISSION,
-                     "no permission to ptrace process %d. Run as root, or as its user with "
-                     "kernel.yama.ptrace_scope=0; in a container, add the SYS_PTRACE capability",
-                     process);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 static struct error *seize(struct thread_hold *hold, pid_t id)
 {
     TRY(vector_push(&hold->threads, (struct held_thread){.id = id, .state = THREAD_GONE}));
-    if (ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0) {
-        hold->threads.items[hold->threads.count - 1].state = THREAD_STOPPING;
-        ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
-        return NULL;
+    // Our last tracer can still have a stuck thread for a moment after it was joined, and a tracer that
+    // has just left shows in no facts.
+    for (bool is_retry = false; ptrace(PTRACE_SEIZE, id, NULL, NULL) != 0; is_retry = true) {
+        // A thread that is exiting also gives EPERM.
+        struct attach_facts facts;
+        if (errno == ESRCH || !attach_facts_gather(id, &facts))
+            return NULL;
+        if (facts.tracer == getpid() ? seconds_now() > hold->started + stop_timeout : is_retry)
+            return attach_refusal(&facts);
+        usleep(POLL_MICROSECONDS);
     }
-    // A thread that is exiting also gives EPERM.
-    struct proc_status status;
-    if (errno == ESRCH || !proc_read_status(id, &status) || status.state == 'Z' || status.state == 'X')
-        return NULL;
-    // The kernel names the tracing thread, and users know processes.
-    struct proc_status tracer = {0};
-    if (status.tracer)
-        proc_read_status(status.tracer, &tracer);
-    return denied_error(hold->process, tracer.process);
+    hold->threads.items[hold->threads.count - 1].state = THREAD_STOPPING;
+    ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
+    return NULL;
 }
 
 static void read_registers(pid_t thread, unsigned long kind, struct register_set *set)
@@ -72,7 +71,7 @@ static void read_registers(pid_t thread, unsigned long kind, struct register_set
         set->size = block.iov_len;
 }
 
-static void poll_stop(struct held_thread *thread)
+static void poll_stop(struct held_thread *thread, double waited)
 {
     siginfo_t info = {0};
     if (waitid(P_PID, (id_t)thread->id, &info, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0) {
@@ -88,39 +87,26 @@ static void poll_stop(struct held_thread *thread)
         struct proc_status status;
         if (info.si_pid || !proc_read_status(thread->id, &status) || status.state == 'Z')
             thread->state = THREAD_GONE;
+        else if (status.state != 't' && waited > (status.state == 'D' ? sleep_timeout : stop_timeout))
+            thread->state = THREAD_STUCK;
     }
 }
 
-static double seconds_now(void)
+static void await_stops(struct thread_hold *hold)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static struct error *await_stops(struct thread_hold *hold, double deadline)
-{
+    double start = seconds_now();
     vector_foreach (thread, &hold->threads) {
         while (thread->state == THREAD_STOPPING) {
-            poll_stop(thread);
-            if (thread->state != THREAD_STOPPING)
-                break;
-            if (seconds_now() > deadline) {
-                return error_new(
-                    ERROR_SYSTEM,
-                    "thread %d did not stop within %d seconds; it is probably in uninterruptible "
-                    "sleep. See /proc/%d/wchan, and try again",
-                    thread->id, STOP_TIMEOUT_SECONDS, thread->id);
-            }
-            usleep(POLL_MICROSECONDS);
+            poll_stop(thread, seconds_now() - start);
+            if (thread->state == THREAD_STOPPING)
+                usleep(POLL_MICROSECONDS);
         }
     }
-    return NULL;
 }
 
 static struct error *hold_all(struct thread_hold *hold)
 {
-    double deadline = seconds_now() + STOP_TIMEOUT_SECONDS;
+    hold->started = seconds_now();
     CLEANUP(map_deinit) struct map seen = {0};
     // Threads can be born until the last one has stopped, so list them until no new one appears.
     size_t known;
@@ -134,10 +120,10 @@ static struct error *hold_all(struct thread_hold *hold)
             TRY(map_put(&seen, *id, hold));
             TRY(seize(hold, (pid_t)*id));
         }
-        TRY(await_stops(hold, deadline));
+        await_stops(hold);
     } while (seen.count != known);
     vector_foreach (thread, &hold->threads) {
-        if (thread->state == THREAD_HELD)
+        if (thread->state != THREAD_GONE)
             return NULL;
     }
     return proc_gone_error(hold->process);

@@ -16,7 +16,7 @@ struct register_set {
 struct held_thread {
     pid_t id;
     int signal; // one that it was about to take, to be handed back
-    enum { THREAD_STOPPING, THREAD_HELD, THREAD_GONE } state;
+    enum { THREAD_STOPPING, THREAD_HELD, THREAD_STUCK, THREAD_GONE } state;
     struct register_set general;
     struct register_set floating;
 };
@@ -28,7 +28,8 @@ struct thread_hold;
 // On failure the process is as it was. Release the hold on the thread that made it.
 MUST_CHECK struct error *thread_hold_create(pid_t process, struct thread_hold **result);
 
-// Threads that exited meanwhile stay on the list as THREAD_GONE; at least one is held.
+// Threads that exited meanwhile stay on the list as THREAD_GONE. One that is THREAD_STUCK in the kernel
+// has no registers, but stops before it runs any code of the process. At least one is held or stuck.
 const held_thread_list *thread_hold_threads(const struct thread_hold *hold);
 
 void thread_hold_destroy(struct thread_hold *hold);

@@ -47,7 +47,7 @@ static const char *status_of(const struct managed_thread *thread)
 {
     if (thread->state & THREAD_IS_UNSTARTED)
         return "unstarted";
-    if (!thread->os_id)
+    if (!thread->own_os_id)
         return "dead";
     return thread->state & THREAD_IS_WAITING ? "waiting" : "running";
 }
@@ -72,6 +72,10 @@ static void put_members(struct writer *out, struct thread_facts *facts)
         out_number(out, "os_id", NULL, thread->os_id);
     else
         out_null(out, "os_id");
+    if (thread->own_os_id)
+        out_number(out, "own_os_id", NULL, thread->own_os_id);
+    else
+        out_null(out, "own_os_id");
     if (facts->numbered)
         out_number(out, "number", NULL, facts->numbered->number);
     else
@@ -104,6 +108,8 @@ static struct error *put_line(struct writer *out, struct thread_facts *facts)
     if (facts->numbered)
         snprintf(number, sizeof number, "%" PRIu64, facts->numbered->number);
     CLEANUP(text_deinit) struct text rest = {0};
+    if (thread->own_os_id != thread->os_id)
+        text_printf(&rest, " [own TID %" PRIu64 "]", thread->own_os_id);
     if (facts->name)
         text_printf(&rest, " \"%s\"", facts->name);
     if (role_of(thread).sos)
@@ -169,7 +175,7 @@ static struct error *run_clrthreads(struct invocation *call)
     out_begin_array(out, "threads");
     vector_foreach (thread, &threads.managed) {
         CLEANUP(facts_deinit) struct thread_facts facts = {thread};
-        if (call->option_values[OPTION_LIVE] && !thread->os_id)
+        if (call->option_values[OPTION_LIVE] && !thread->own_os_id)
             continue;
         TRY(read_facts(&threads, &facts));
         if (call->option_values[OPTION_EXCEPTIONS] && !facts.exceptions.count)
@@ -192,7 +198,8 @@ const struct command clrthreads_command = {
     .summary = "List the managed threads",
     .description = "DBG is the debugger's number for a thread, ID its managed id, and OSID and TID\n"
                    "its OS id in hexadecimal and decimal. 'waiting' means a managed wait, sleep or\n"
-                   "join; a thread that is blocked in a native call counts as running.",
+                   "join; a thread that is blocked in a native call counts as running. In a\n"
+                   "container, 'own TID' is the id by which the process itself knows the thread.",
     .options =
         {
             [OPTION_LIVE] = {"live", "only those that have started and not ended"},

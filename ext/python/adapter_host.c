@@ -144,10 +144,12 @@ static struct error *open_target(void *adapter, struct target **target)
     OWNED description = PyObject_CallMethod(adapter, "describe", NULL);
     unsigned long long pid;
     const char *core_path;
-    if (!description || !PyArg_ParseTuple(description, "Ky", &pid, &core_path))
+    int is_local;
+    if (!description || !PyArg_ParseTuple(description, "Kyp", &pid, &core_path, &is_local))
         return take_exception();
     if (!core_path[0])
-        return target_create(&adapter_ops, adapter, (struct target_info){.pid = pid}, target);
+        return target_create(&adapter_ops, adapter, (struct target_info){.pid = pid, .is_local = is_local},
+                             target);
     TRY(core_file_open(core_path, target));
     if (target_about(*target)->pid == pid)
         return NULL;
