@@ -32,6 +32,12 @@ static void parse_version(struct span bytes, size_t searched, struct runtime_ima
     image->patch = *rest ? (unsigned)strtoul(rest + 1, &rest, 10) / 100 : 0;
 }
 
+void runtime_image_parse_version(struct span file, struct runtime_image *image)
+{
+    if (file.size)
+        parse_version(file, file.size, image);
+}
+
 // Searches the initialised data: the pages that the target has, then the file.
 static struct error *find_version(struct target *target, struct file_fallback *files,
                                   const struct elf_module *module, struct runtime_image *image)
@@ -101,6 +107,11 @@ static const struct mapping *find_file(const struct mapping_list *mappings, cons
     return NULL;
 }
 
+const struct mapping *runtime_library_mapping(const struct mapping_list *mappings)
+{
+    return find_file(mappings, runtime_library);
+}
+
 // A single-file app has the runtime linked into its executable.
 static struct error *find_in_executable(struct target *target, struct file_fallback *files,
                                         const struct mapping_list *mappings, struct runtime_image *image)
@@ -137,7 +148,7 @@ struct error *runtime_image_find(struct target *target, struct file_fallback *fi
     *image = (struct runtime_image){0};
     const struct mapping_list *mappings;
     TRY(target_mappings(target, &mappings));
-    const struct mapping *library = find_file(mappings, runtime_library);
+    const struct mapping *library = runtime_library_mapping(mappings);
     if (library)
         return inspect(target, files, library, true, image);
     TRY(find_in_executable(target, files, mappings, image));

@@ -12,6 +12,7 @@ static const char usage[] =
     "       clrlens [--search DIR]... TARGET -c COMMAND...    run several; stops at a failure\n"
     "       clrlens [--search DIR]... TARGET                  a prompt, or commands from standard input\n"
     "       clrlens [--search DIR]... gdb|lldb TARGET [ARGS]  open that debugger, with clrlens loaded\n"
+    "       clrlens ps                                        list the .NET processes\n"
     "       clrlens init gdb|lldb                             print the line that loads the extension\n"
     "       clrlens help [COMMAND]\n"
     "\n"
