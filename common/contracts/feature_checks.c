@@ -11,6 +11,7 @@
 #include "contracts/handles.h"
 #include "contracts/method_debug_info.h"
 #include "contracts/stubs.h"
+#include "contracts/sync_block.h"
 
 #define NEEDS(feature) (1U << FEATURE_##feature)
 
@@ -57,6 +58,8 @@ static const struct feature_rules {
     [FEATURE_FINALIZER_QUEUE] = {"finalizer-queue", NEEDS(GC_HEAP)},
     [FEATURE_COLLECTIBLE] = {"collectible-types", NEEDS(FIELDS)},
     [FEATURE_STACK_ROOTS] = {"stack-roots", NEEDS(STACKS) | NEEDS(GC_HEAP) | NEEDS(HANDLERS)},
+    [FEATURE_SYNC_BLOCKS] = {"sync-blocks", NEEDS(OBJECTS), .check = sync_blocks_check},
+    [FEATURE_WAITS] = {"waits", NEEDS(SYNC_BLOCKS) | NEEDS(STATICS)},
 };
 
 const char *feature_name(enum feature feature)

@@ -1,30 +1,15 @@
 #include "contracts/gc_mode.h"
 
+#include "contracts/dac_table.h"
 #include "contracts/feature_checks.h"
 #include "contracts/reader.h"
-#include "image/elf_symbols.h"
 
-enum { DAC_WORKSTATION = 1, DAC_SERVER = 2, DAC_VARIABLES_MAJOR = 2, MAX_DAC_SLOTS = 256 };
-
-static struct error *find_gc_thread_slot(struct reader *in, uint64_t *slot)
-{
-    struct runtime *runtime = in->runtime;
-    CLEANUP(elf_module_deinit) struct elf_module module = {0};
-    uint64_t table;
-    TRY(elf_module_open(runtime->target, runtime->image.base, &module));
-    TRY(elf_find_export(runtime->files, &module, "g_dacTable", &table));
-    for (uint64_t i = 0; table && i < MAX_DAC_SLOTS; i++) {
-        *slot = table + i * pointer_size(in);
-        if (read_pointer(in, *slot) == layout_value(in, Global_GCThread) || in->error)
-            return reader_finish(in);
-    }
-    return error_new(ERROR_BAD_DATA, "the runtime's table for the DAC was not found");
-}
+enum { DAC_WORKSTATION = 1, DAC_SERVER = 2, DAC_VARIABLES_MAJOR = 2 };
 
 static struct error *read_from_dac_table(struct reader *in, struct gc_mode *mode)
 {
     uint64_t slot = 0;
-    TRY(find_gc_thread_slot(in, &slot));
+    TRY(dac_table_find(in->runtime, Global_GCThread, &slot));
     uint64_t kind =
         read_uint(in, read_element(in, slot, layout_value(in, Global_DacSlotsToGCKind)), sizeof(uint32_t));
     uint64_t variables =
