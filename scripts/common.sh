@@ -70,6 +70,7 @@ build_debuggees() {
     build_zoo
     build_stacks
     dotnet_build tests/debuggees/Plugin build/debuggees/debug Debug
+    dotnet_build tests/debuggees/Hangs build/debuggees/hangs
     dotnet_build tests/debuggees/Heap build/debuggees/heap
     dotnet_build tests/debuggees/Leaks build/debuggees/leaks
     dotnet_build tests/debuggees/Objects build/debuggees/objects

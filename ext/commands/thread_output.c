@@ -42,18 +42,18 @@ struct error *thread_name(const struct all_threads *threads, const struct manage
     return out_tolerate(threads->out, error_context(error, "cannot read a thread's name"));
 }
 
-struct error *thread_put_heading(const struct all_threads *threads, uint64_t os_id,
-                                 const struct managed_thread *thread)
+struct error *thread_put_identity(const struct all_threads *threads, uint64_t os_id,
+                                  const struct managed_thread *thread, struct text *line)
 {
     struct writer *out = threads->out;
     const struct numbered_thread *numbered = thread_numbers_find(&threads->numbers, os_id);
     const char *name;
     TRY(thread_name(threads, thread, &name));
-    CLEANUP(text_deinit) struct text line = {0};
+    text_printf(line, "0x%" PRIx64, os_id);
     out_number(out, "os_id", NULL, os_id);
     if (numbered) {
         out_number(out, "number", NULL, numbered->number);
-        text_printf(&line, " (%" PRIu64 ")", numbered->number);
+        text_printf(line, " (%" PRIu64 ")", numbered->number);
     } else {
         out_null(out, "number");
     }
@@ -63,7 +63,15 @@ struct error *thread_put_heading(const struct all_threads *threads, uint64_t os_
         out_null(out, "id");
     out_string(out, "name", NULL, name);
     if (name)
-        text_printf(&line, " \"%s\"", name);
-    out_line(out, "OS Thread Id: 0x%" PRIx64 "%s", os_id, text_string(&line));
-    return text_error(&line);
+        text_printf(line, " \"%s\"", name);
+    return text_error(line);
+}
+
+struct error *thread_put_heading(const struct all_threads *threads, uint64_t os_id,
+                                 const struct managed_thread *thread)
+{
+    CLEANUP(text_deinit) struct text line = {0};
+    TRY(thread_put_identity(threads, os_id, thread, &line));
+    out_line(threads->out, "OS Thread Id: %s", text_string(&line));
+    return NULL;
 }

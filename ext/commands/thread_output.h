@@ -21,6 +21,10 @@ void all_threads_deinit(struct all_threads *threads);
 MUST_CHECK struct error *thread_name(const struct all_threads *threads, const struct managed_thread *thread,
                                      const char **name);
 
-// `os_id`, `number`, `id` and `name`; in text, SOS's line above a stack. `thread` may be NULL.
+// `os_id`, `number`, `id` and `name`. Appends 0x1f3a (4) "orders". `thread` may be NULL.
+MUST_CHECK struct error *thread_put_identity(const struct all_threads *threads, uint64_t os_id,
+                                             const struct managed_thread *thread, struct text *line);
+
+// The same, and in text SOS's line above a stack.
 MUST_CHECK struct error *thread_put_heading(const struct all_threads *threads, uint64_t os_id,
                                             const struct managed_thread *thread);

@@ -120,6 +120,14 @@ void out_literal(struct writer *out, const char *key, const char *label, const s
         put(out, key, label, value->data, value->length);
 }
 
+void out_number_or_null(struct writer *out, const char *key, uint64_t value)
+{
+    if (value)
+        out_number(out, key, NULL, value);
+    else
+        out_null(out, key);
+}
+
 void out_bool(struct writer *out, const char *key, const char *label, bool value)
 {
     const char *word = out->json ? (value ? "true" : "false") : (value ? "yes" : "no");

@@ -76,6 +76,7 @@ void out_string(struct writer *out, const char *key, const char *label, const ch
 void out_number(struct writer *out, const char *key, const char *label, uint64_t value);
 void out_bool(struct writer *out, const char *key, const char *label, bool value);
 void out_address(struct writer *out, const char *key, const char *label, uint64_t value);
+void out_number_or_null(struct writer *out, const char *key, uint64_t value);
 void out_address_or_null(struct writer *out, const char *key, const char *label, uint64_t value);
 
 // Beyond 2^53, which many readers of JSON would round, these are strings of digits.

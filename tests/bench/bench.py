@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import code_lookup
+import hangs
 import heap
 import stacks
 from harness import front_ends
@@ -26,7 +27,7 @@ def bench_loading(pairs):
         )
 
 
-GROUPS = {"code": code_lookup.run, "stacks": stacks.run, "heap": heap.run, "loading": bench_loading}
+GROUPS = {"code": code_lookup.run, "stacks": stacks.run, "heap": heap.run, "hangs": hangs.run, "loading": bench_loading}
 
 
 def main():

@@ -15,6 +15,7 @@ OBJECTS = DEBUGGEES / "objects/Objects.dll"
 ROOTS = DEBUGGEES / "roots/Roots.dll"
 LEAKS = DEBUGGEES / "leaks/Leaks.dll"
 TASKS = DEBUGGEES / "tasks/Tasks.dll"
+HANGS = DEBUGGEES / "hangs/Hangs.dll"
 SERVICE = DEBUGGEES / "service/Service.dll"
 IDLE = DEBUGGEES / "idle/Idle.dll"
 

@@ -5,11 +5,14 @@ import re
 from harness import front_ends, paths
 
 
+def tool():
+    """dotnet-dump itself runs on our .NET 10."""
+    assembly = next(paths.existing(paths.DEPS / "dotnet-dump").rglob("dotnet-dump.dll"))
+    return [paths.runtime_root(paths.NET10) / "dotnet", "--roll-forward", "Major", assembly]
+
+
 def command_line(core):
-    """dotnet-dump itself runs on our .NET 10, with its symbol server off."""
-    tool = next(paths.existing(paths.DEPS / "dotnet-dump").rglob("dotnet-dump.dll"))
-    dotnet = paths.runtime_root(paths.NET10) / "dotnet"
-    return [dotnet, "--roll-forward", "Major", tool, "analyze", core, "-c", "setsymbolserver -disable"]
+    return [*tool(), "analyze", core, "-c", "setsymbolserver -disable"]
 
 
 def analyze(core, commands):

@@ -1,0 +1,115 @@
+#include "hang/blocking.h"
+
+#include "analysis/type_search.h"
+#include "contracts/feature_checks.h"
+#include "contracts/reader.h"
+#include "heap/value.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/futex.h>
+
+// What the kernel leaves as the result of a call that it will restart: ERESTARTSYS to ERESTART_RESTARTBLOCK.
+enum { FIRST_RESTART = 512, LAST_RESTART = 516 };
+
+// .NET 11 keeps it in a thread static, of a type that is not loaded before the first wait.
+struct error *blocking_reader_open(struct runtime *runtime, struct blocking_reader *reader)
+{
+    *reader = (struct blocking_reader){runtime};
+    TRY(feature_require(runtime, FEATURE_WAITS));
+    CLEANUP(vector_deinit) address_list handles = {0};
+    if (!layout_has(&runtime->layout, ThreadLocalData_BlockingInfo))
+        TRY(types_named(runtime, "System.Private.CoreLib!System.Threading.ThreadBlockingInfo", &handles));
+    if (!handles.count)
+        return NULL;
+    const struct exact_type *type;
+    const struct type_members *members;
+    TRY(exact_type_of(runtime, handles.items[0], &type));
+    TRY(type_members(runtime, type, &members));
+    reader->newest = member_find(members, "t_first", true);
+    return reader->newest
+               ? NULL
+               : error_new(ERROR_UNSUPPORTED, "this runtime does not record what threads wait for");
+}
+
+static struct error *find_record(const struct blocking_reader *reader, const struct managed_thread *thread,
+                                 uint64_t *record)
+{
+    READER(in, reader->runtime);
+    struct place place = {0};
+    if (reader->newest) {
+        TRY(static_place(reader->runtime, reader->newest, thread, &place));
+    } else if (reader_has(&in, ThreadLocalData_BlockingInfo)) {
+        uint64_t locals = read_field(&in, thread->address, Thread_ThreadLocalDataPtr);
+        place.address = locals ? field_address(&in, locals, ThreadLocalData_BlockingInfo) : 0;
+    }
+    *record = place.address ? read_pointer(&in, place.address) : 0;
+    return reader_finish(&in);
+}
+
+static struct error *read_record(struct runtime *runtime, uint64_t record, struct blocking *blocking)
+{
+    READER(in, runtime);
+    uint64_t kind = read_field(&in, record, ThreadBlockingInfo_Kind);
+    blocking->target = read_field(&in, record, ThreadBlockingInfo_Target);
+    blocking->is_timed = (int32_t)read_field(&in, record, ThreadBlockingInfo_Timeout) != -1;
+    TRY(reader_finish(&in));
+    if (kind > BLOCKING_CONDITION - BLOCKING_MONITOR)
+        return error_new(ERROR_BAD_DATA, "the record of a wait at 0x%" PRIx64 " is damaged", record);
+    blocking->kind = BLOCKING_MONITOR + kind;
+    if (blocking->kind >= BLOCKING_LOCK)
+        blocking->target = read_pointer(&in, blocking->target);
+    return reader_finish(&in);
+}
+
+// The same kind of lock guards the compilation of a method and the loading of an assembly.
+static struct error *read_runtime_lock(struct runtime *runtime, uint64_t lock, struct blocking *blocking)
+{
+    READER(in, runtime);
+    blocking->kind = BLOCKING_RUNTIME_LOCK;
+    blocking->target = read_field(&in, lock, DeadlockAwareLock_HoldingThread);
+    uint64_t subject = read_field(&in, lock, DeadlockAwareLock_Subject);
+    TRY(reader_finish(&in));
+    struct method_table table;
+    struct error *not_a_type = method_table_read(runtime, subject, &table);
+    blocking->method_table = not_a_type ? 0 : subject;
+    return error_unless_fatal(not_a_type);
+}
+
+struct error *blocking_read(const struct blocking_reader *reader, const struct managed_thread *thread,
+                            struct blocking *blocking)
+{
+    *blocking = (struct blocking){BLOCKING_NONE};
+    struct runtime *runtime = reader->runtime;
+    READER(in, runtime);
+    uint64_t lock = read_field(&in, thread->address, Thread_BlockingLock);
+    TRY(reader_finish(&in));
+    if (lock)
+        return read_runtime_lock(runtime, lock, blocking);
+    uint64_t record = 0;
+    TRY(find_record(reader, thread, &record));
+    return record ? read_record(runtime, record, blocking) : NULL;
+}
+
+// The number of the call is gone from the general registers. A wait on a futex is known by its operation.
+struct error *kernel_wait_read(struct runtime *runtime, uint64_t os_id, enum kernel_wait *wait)
+{
+    static const uint8_t system_call[] = {0x0f, 0x05};
+    struct registers registers;
+    *wait = KERNEL_NOT_WAITING;
+    TRY(target_registers(runtime->target, os_id, &registers));
+    uint64_t result = -registers.values[X64_RAX];
+    if (result != EINTR && (result < FIRST_RESTART || result > LAST_RESTART))
+        return NULL;
+    uint8_t code[sizeof system_call];
+    struct error *absent =
+        fallback_read(runtime->files, registers.values[X64_RIP] - sizeof code, code, sizeof code);
+    if (!absent && memcmp(code, system_call, sizeof code) != 0)
+        return NULL;
+    uint64_t operation = registers.values[X64_RSI] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
+    if (operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE)
+        *wait = registers.values[X64_R10] ? KERNEL_WAITING_TIMED : KERNEL_WAITING_FOREVER;
+    else
+        *wait = KERNEL_WAITING;
+    return error_unless_fatal(absent);
+}
