@@ -11,7 +11,7 @@ struct progress {
     bool is_off;
 };
 
-// A target's progress_sink. When all is done the line is removed.
-void progress_report(void *progress, const char *activity, uint64_t done, uint64_t total);
+// A target's progress_sink, whose context is a struct progress. When all is done the line is removed.
+void progress_report(void *context, const char *activity, uint64_t done, uint64_t total);
 
 void progress_end(struct progress *progress);

@@ -102,12 +102,12 @@ static uint32_t evaluate(struct search *search, uint32_t vertex, uint32_t curren
     return labels[vertex];
 }
 
-static void empty_bucket(struct search *search, uint32_t vertex)
+static void empty_bucket(struct search *search, uint32_t current)
 {
-    for (uint32_t waiting = search->doms[vertex], next; waiting; waiting = next) {
+    for (uint32_t waiting = search->doms[current], next; waiting; waiting = next) {
         next = search->doms[waiting];
-        uint32_t least = evaluate(search, waiting, vertex);
-        search->doms[waiting] = search->semis[least] < vertex ? least : vertex;
+        uint32_t least = evaluate(search, waiting, current);
+        search->doms[waiting] = search->semis[least] < current ? least : current;
     }
 }
 

@@ -179,11 +179,12 @@ static struct error *describe_objects(void *context, unsigned walker, const stru
     return NULL;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter)
 struct error *heap_graph_describe(const struct heap_graph *graph, const uint32_t *places, uint32_t *types,
                                   uint64_t *sizes)
 {
-    struct description description = {&graph->index, places, types, sizes};
+    struct description description = {&graph->index, places};
+    description.types = types;
+    description.sizes = sizes;
     struct heap_visitor visitor = {describe_objects, &description, true, 0, UINT64_MAX, "Measuring objects"};
     CLEANUP(walk_report_deinit) struct walk_report as_before = {0};
     return heap_walk(graph->runtime, graph->heap, &visitor, &as_before);

@@ -44,15 +44,17 @@ static struct error *find_child(struct holder_census *census, struct holder *par
                                 struct holder **child)
 {
     uint64_t key = hash_number(named.hash, (uintptr_t)parent);
-    *child = map_get(&census->by_path, key);
-    if (*child)
-        return NULL;
-    struct holder holder = {arena_string(&census->arena, named.name), .next_sibling = parent->first_child};
-    *child = holder.name ? arena_copy(&census->arena, &holder, sizeof holder) : NULL;
-    if (!*child)
-        return error_no_memory();
-    parent->first_child = *child;
-    return map_put(&census->by_path, key, *child);
+    struct holder *found = map_get(&census->by_path, key);
+    if (!found) {
+        struct holder holder = {arena_string(&census->arena, named.name),
+                                .next_sibling = parent->first_child};
+        found = holder.name ? arena_copy(&census->arena, &holder, sizeof holder) : NULL;
+        if (!found)
+            return error_no_memory();
+        parent->first_child = found;
+    }
+    *child = found;
+    return map_put(&census->by_path, key, found);
 }
 
 static struct named_type named(const char *name)
@@ -98,7 +100,7 @@ static struct error *add_subtree(const struct survey *survey, uint32_t place, st
         if (path[above] == path[depth])
             return NULL;
     }
-    struct holder *holder;
+    struct holder *holder = parent;
     TRY(find_child(survey->census, parent, survey->types[path[depth]], &holder));
     holder->bytes[survey->side] += retained_bytes(retention, place);
     TRY(digraph_progress(survey->graph->runtime->target, "Naming holders", place, retention->tree.count));
@@ -126,7 +128,7 @@ struct error *holder_census_add(struct holder_census *census, struct heap_graph 
     }
     const struct retention *retention = &graph->retention;
     for (uint32_t place = 1; place < retention->tree.count; place += retention->tree.spans[place]) {
-        struct holder *root;
+        struct holder *root = &census->all;
         uint32_t path[MAX_DEPTH];
         TRY(find_root_holder(&survey, retention->tree.nodes[place], &root));
         root->bytes[side] += retained_bytes(retention, place);

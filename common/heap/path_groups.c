@@ -43,8 +43,11 @@ static void grouping_deinit(struct grouping *grouping)
 static struct error *add_shape(struct grouping *grouping, struct shape shape, struct shape **result)
 {
     shape.number = (uint32_t)grouping->shapes.count;
-    *result = shape.number < IS_WANTED ? arena_copy(&grouping->arena, &shape, sizeof shape) : NULL;
-    return *result ? vector_push(&grouping->shapes, *result) : error_no_memory();
+    struct shape *kept = shape.number < IS_WANTED ? arena_copy(&grouping->arena, &shape, sizeof shape) : NULL;
+    if (!kept)
+        return error_no_memory();
+    *result = kept;
+    return vector_push(&grouping->shapes, kept);
 }
 
 static struct error *shape_of_root(struct grouping *grouping, const struct root *root, struct shape **shape)

@@ -4,21 +4,24 @@
 #include "base/large_array.h"
 #include "heap/object_set.h"
 
+static struct error *build(struct heap_graph *graph, struct retention *retention)
+{
+    TRY(heap_graph_need_forward(graph));
+    TRY(dominator_tree_build(graph->runtime->target, &graph->forward, &retention->tree));
+    TRY(large_array_create(&retention->types, retention->tree.count));
+    TRY(large_array_create(&retention->sums, (size_t)retention->tree.count + 1));
+    TRY(heap_graph_describe(graph, retention->tree.places, retention->types, retention->sums + 1));
+    for (uint32_t place = 0; place < retention->tree.count; place++)
+        retention->sums[place + 1] += retention->sums[place];
+    return NULL;
+}
+
 struct error *heap_graph_need_retention(struct heap_graph *graph)
 {
-    if (graph->retention.sums)
-        return NULL;
-    TRY(heap_graph_need_forward(graph));
-    CLEANUP(retention_deinit) struct retention retention = {0};
-    TRY(dominator_tree_build(graph->runtime->target, &graph->forward, &retention.tree));
-    TRY(large_array_create(&retention.types, retention.tree.count));
-    TRY(large_array_create(&retention.sums, (size_t)retention.tree.count + 1));
-    TRY(heap_graph_describe(graph, retention.tree.places, retention.types, retention.sums + 1));
-    for (uint32_t place = 0; place < retention.tree.count; place++)
-        retention.sums[place + 1] += retention.sums[place];
-    graph->retention = retention;
-    retention = (struct retention){0};
-    return NULL;
+    struct error *error = graph->retention.sums ? NULL : build(graph, &graph->retention);
+    if (error)
+        retention_deinit(&graph->retention);
+    return error;
 }
 
 struct error *retention_by_type(const struct heap_graph *graph, uint32_t place, const struct object_set *only,

@@ -192,6 +192,13 @@ def test_near_misses_are_not_reported(cli, major, folder):
             assert answer["findings"] == []
 
 
+@pytest.mark.slow
+def test_an_inlined_join_of_one_of_two_threads_is_not_guessed(cli, folder):
+    with Hangs(paths.NET10, folder, ["TwoJoins"], **CODE["optimized"]) as process:
+        (answer,) = cli.answers(process.pid, "clrhang")
+    assert (answer["findings"], answer["complete"], "several threads" in answer["warnings"][0]) == ([], False, True)
+
+
 def test_a_suspension_that_cannot_finish_names_its_thread(cli, major, folder):
     with Hangs(major, folder, ["Suspension"]) as process:
         deadline = time.monotonic() + TIMEOUT

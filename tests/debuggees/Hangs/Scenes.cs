@@ -87,6 +87,14 @@ public static class Scenes
 
     public static void SelfJoin() => Start("self-join", () => Note(Thread.CurrentThread).Join());
 
+    public static void TwoJoins() => Start("two-joins", () =>
+    {
+        var first = Start("sleeper", () => Thread.Sleep(Note(Hour)));
+        var second = Thread.CurrentThread;
+        Note(first).Join();
+        second.Join();
+    });
+
     /// <summary>A thread that was pulsed must take its monitor back.</summary>
     public static void Pulsed()
     {
