@@ -266,6 +266,9 @@ struct error *framed_wait_find(struct runtime *runtime, const struct managed_thr
             break;
         uint64_t inner = wait->object;
         wait->kind = row->kind ? row->kind : wait->kind;
+        // A transition lies inside its caller's frame, whose references are not the callee's.
+        if (!frame_is_managed(frame))
+            continue;
         if (row->kind == WAIT_JOIN)
             TRY(find_object(&reading, "Microsoft.Win32.SafeHandles.SafeWaitHandle", NULL, frame->sp,
                             &wait->object));
