@@ -1,7 +1,6 @@
 #include "contracts/stub_heap.h"
 
-#include "base/chain.h"
-#include "contracts/loader.h"
+#include "contracts/loader_heaps.h"
 #include "contracts/reader.h"
 
 enum {
@@ -12,44 +11,16 @@ enum {
     STUB_ALIGNMENT = 16
 };
 
-struct heap_block {
-    uint64_t start;
-    uint64_t end;
-};
-
-typedef VECTOR(struct heap_block) heap_block_list;
-
-static struct error *add_blocks(struct runtime *runtime, uint64_t allocator, heap_block_list *blocks)
-{
-    READER(in, runtime);
-    struct chain chain = {.name = "a stub heap's list of blocks"};
-    uint64_t heap = read_field(&in, allocator, LoaderAllocator_StubHeap);
-    uint64_t block = heap ? read_field(&in, heap, LoaderHeap_FirstBlock) : 0;
-    for (; block; block = read_field(&in, block, LoaderHeapBlock_Next)) {
-        TRY(chain_step(&chain, block));
-        uint64_t start = read_field(&in, block, LoaderHeapBlock_VirtualAddress);
-        TRY(vector_push(
-            blocks, (struct heap_block){start, start + read_field(&in, block, LoaderHeapBlock_VirtualSize)}));
-    }
-    return reader_finish(&in);
-}
-
 static struct error *get_blocks(struct runtime *runtime, const heap_block_list **result)
 {
     *result = map_get(&runtime->caches[CACHE_STUB_HEAPS], 0);
     if (*result)
         return NULL;
-    CLEANUP(vector_deinit) address_list modules = {0};
+    CLEANUP(vector_deinit) address_list allocators = {0};
     CLEANUP(vector_deinit) heap_block_list blocks = {0};
-    CLEANUP(map_deinit) struct map allocators = {0};
-    TRY(modules_list(runtime, &modules));
-    vector_foreach (address, &modules) {
-        const struct module *module;
-        TRY(module_read(runtime, *address, &module));
-        if (!map_get(&allocators, module->loader_allocator))
-            TRY(add_blocks(runtime, module->loader_allocator, &blocks));
-        TRY(map_put(&allocators, module->loader_allocator, address));
-    }
+    TRY(loader_allocators_list(runtime, &allocators));
+    vector_foreach (allocator, &allocators)
+        TRY(loader_heap_blocks(runtime, *allocator, LoaderAllocator_StubHeap, &blocks));
     vector_sort(&blocks);
     heap_block_list kept = {0};
     TRY(runtime_keep_vector(runtime, &kept, &blocks));

@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "commands/address.h"
 #include "commands/heap_output.h"
+#include "commands/loader_output.h"
 
 #include <inttypes.h>
 
@@ -199,6 +200,9 @@ static struct error *run_eeheap(struct invocation *call)
     const char *const *options = call->option_values;
     bool shows_both = !options[OPTION_GC] == !options[OPTION_LOADER];
     if (shows_both || options[OPTION_LOADER]) {
+        struct runtime *runtime;
+        TRY(invocation_runtime(call, &runtime));
+        TRY(loader_heaps_put(runtime, call->out));
         out_begin_object(call->out, "code");
         TRY(codeheaps_command.run(&(struct invocation){&codeheaps_command, call->session, call->out}));
         out_end(call->out);
@@ -218,11 +222,11 @@ static struct error *run_eeheap(struct invocation *call)
 const struct command eeheap_command = {
     .name = "eeheap",
     .spelling = "EEHeap",
-    .summary = "List the regions of the GC heap, and the code heaps",
+    .summary = "List the regions of the GC heap, and the loader and code heaps",
     .description = "With segments in place of regions, a segment that holds several generations has\n"
                    "a row for each.",
-    .options =
-        {[OPTION_GC] = {"gc", "only the GC heap"}, [OPTION_LOADER] = {"loader", "only the code heaps"}},
+    .options = {[OPTION_GC] = {"gc", "only the GC heap"},
+                [OPTION_LOADER] = {"loader", "only the loader and code heaps"}},
     .examples = {"eeheap -gc", "eeheap"},
     .run = run_eeheap,
 };
