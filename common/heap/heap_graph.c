@@ -8,6 +8,7 @@ void retention_deinit(struct retention *retention)
 {
     dominator_tree_deinit(&retention->tree);
     large_array_destroy(&retention->types);
+    large_array_destroy(&retention->holds);
     large_array_destroy(&retention->sums);
 }
 

@@ -9,7 +9,9 @@
 struct retention {
     struct dominator_tree tree;
     uint32_t *types; // by place
-    uint64_t *sums;  // by place: the bytes of all objects before it
+    uint8_t
+        *holds; // by place, at the top: 2 if more than one root or object outside its own tree refers to it
+    uint64_t *sums; // by place: the bytes of all objects before it
 };
 
 struct heap_graph {

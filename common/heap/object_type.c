@@ -52,16 +52,20 @@ static struct error *read_reference_map(struct runtime *runtime, struct object_t
     READER(in, runtime);
     int64_t count = (int64_t)read_pointer(&in, type->method_table - OBJECT_WORD);
     TRY(reader_finish(&in));
-    if (!count || count > MAX_RUNS || count < -MAX_RUNS)
+    int64_t most = MIN(MAX(type->base_size, type->component_size) / OBJECT_WORD, MAX_RUNS);
+    if (!count || count > most || count < -most)
         return unfit(type->method_table);
     type->run_count = (uint32_t)llabs(count);
-    struct reference_run *runs = arena_alloc(&runtime->arena, type->run_count * sizeof *runs);
+    // A damaged type is read again for each of its objects.
+    CLEANUP(free_pointer) struct reference_run *runs = calloc(type->run_count, sizeof *runs);
     if (!runs)
         return error_no_memory();
-    type->runs = runs;
     bool is_sound = count > 0 ? read_runs(&in, type, runs) : read_element_runs(&in, type, runs);
     TRY(reader_finish(&in));
-    return is_sound ? NULL : unfit(type->method_table);
+    if (!is_sound)
+        return unfit(type->method_table);
+    type->runs = arena_copy(&runtime->arena, runs, type->run_count * sizeof *runs);
+    return type->runs ? NULL : error_no_memory();
 }
 
 struct error *object_type_find(struct runtime *runtime, uint64_t method_table,

@@ -58,7 +58,8 @@ static struct error *shape_of_root(struct grouping *grouping, const struct root 
     else if (root->kind == ROOT_HANDLE)
         key = hash_number(key, root->handle);
     else if (root->kind == ROOT_STACK || root->kind == ROOT_CONSERVATIVE)
-        key = hash_number(key, root->frame->method_desc);
+        key = hash_number(key, root->frame->method_desc ? root->frame->method_desc
+                                                        : (uintptr_t)root->frame->holder);
     *shape = map_get(&grouping->of_roots, key);
     if (*shape)
         return NULL;

@@ -4,10 +4,25 @@
 #include "base/large_array.h"
 #include "heap/object_set.h"
 
+static void count_holds(const struct digraph *edges, struct retention *retention)
+{
+    const struct dominator_tree *tree = &retention->tree;
+    for (uint32_t node = 0; node < edges->node_count; node++) {
+        uint32_t from = tree->places[node];
+        for (uint32_t edge = edges->first[node]; (from || !node) && edge < edges->first[node + 1]; edge++) {
+            uint32_t to = tree->places[edges->targets[edge]];
+            if (!tree->parents[to] && from - to >= tree->spans[to] && retention->holds[to] < 2)
+                retention->holds[to]++;
+        }
+    }
+}
+
 static struct error *build(struct heap_graph *graph, struct retention *retention)
 {
     TRY(heap_graph_need_forward(graph));
     TRY(dominator_tree_build(graph->runtime->target, &graph->forward, &retention->tree));
+    TRY(large_array_create(&retention->holds, retention->tree.count));
+    count_holds(&graph->forward, retention);
     TRY(large_array_create(&retention->types, retention->tree.count));
     TRY(large_array_create(&retention->sums, (size_t)retention->tree.count + 1));
     TRY(heap_graph_describe(graph, retention->tree.places, retention->types, retention->sums + 1));

@@ -36,6 +36,8 @@ static struct error *parse_form(const char *const *options, struct heap_listing 
         1)
         return error_new(ERROR_USAGE,
                          "-retained, -strings and -thinlock each have their own table. Give one of them");
+    if (options[OPTION_BY_COUNT] && listing->form != LIST_OBJECTS)
+        return error_new(ERROR_USAGE, "-bycount sorts types, and this table has none. Leave it out");
     if (options[OPTION_SHORT] && listing->form > LIST_STRINGS)
         return error_new(ERROR_USAGE, "-duplicates and -thinlock have no short form. Use --json");
     return heap_listing_set_length(listing, options[OPTION_STAT], options[OPTION_SHORT]);

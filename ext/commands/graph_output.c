@@ -8,8 +8,9 @@
 
 #include <inttypes.h>
 
-// A folded path shows each type twice, up to MAX_SHOWN objects, and its last ones.
-enum { MAX_SHOWN = 40, TIMES_SHOWN = 2, LAST_SHOWN = 2, MIN_FOLD = 4 };
+// A folded path shows each type twice, up to MAX_SHOWN objects, and its last ones. Many roots can lead into
+// one chain, so of a long run only the two ends are looked at.
+enum { MAX_SHOWN = 40, TIMES_SHOWN = 2, LAST_SHOWN = 2, MIN_FOLD = 4, RUN_END = 500 };
 
 struct error *heap_view_add_graph(struct heap_view *view)
 {
@@ -200,7 +201,9 @@ static struct error *skip_repeats(const struct heap_view *view, const struct roo
                                   struct shown_types *shown, size_t *index)
 {
     size_t ending = path->nodes.count - MIN(path->nodes.count, LAST_SHOWN);
-    for (; *index < ending && shown->count < MAX_SHOWN; ++*index) {
+    for (size_t start = *index; *index < ending && shown->count < MAX_SHOWN; ++*index) {
+        if (*index - start == RUN_END && ending - *index > RUN_END)
+            *index = ending - RUN_END;
         struct heap_object object;
         TRY(object_index_read(view->runtime, &view->graph->index, path->nodes.items[*index], &object));
         unsigned times = 0;

@@ -38,8 +38,10 @@ static struct error *put_hold(const struct report *report, uint32_t place, uint6
         out_null(view->out, "dominator");
         out_null(view->out, "via");
         out_bool(view->out, "direct", NULL, is_direct);
+        bool is_shared = report->retention->holds[place] > 1;
+        out_bool(view->out, "shared", NULL, is_shared);
         TRY(root_put(view, root));
-        text_append(hold, is_direct ? "" : "several roots, among them ");
+        text_append(hold, is_shared ? "several roots, among them " : "");
         return out_tolerate(view->out, root_label_append(view->runtime, root, hold));
     }
     struct heap_object dominator;
@@ -48,6 +50,7 @@ static struct error *put_hold(const struct report *report, uint32_t place, uint6
     out_address(view->out, "dominator", NULL, dominator.address);
     out_string(view->out, "via", NULL, hold->length ? text_string(hold) : NULL);
     out_bool(view->out, "direct", NULL, hold->length);
+    out_bool(view->out, "shared", NULL, false);
     out_null(view->out, "root");
     text_append(hold, hold->length ? "" : "by several paths");
     return NULL;

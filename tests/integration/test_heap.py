@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import paths, sos
+from harness import front_ends, paths, sos
 from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
 from harness.heaps import FLAVOURS, number, statistics, totals
@@ -107,6 +107,16 @@ def test_a_corrupt_object_is_skipped_and_counted(cli, heap10, folder, garbage):
     assert [(each["address"], each["kind"]) for each in verdict["errors"]] == [(hex(victim), "bad-object")]
 
 
+@pytest.mark.parametrize("runs", [4096, 1 << 20])
+def test_a_damaged_type_costs_only_its_own_objects(heap10, folder, runs):
+    core = CoreEditor(heap10.core, folder / "type.core")
+    core.set_pointer(core.pointer(heap10.address("gen2")) - 8, runs)
+    limited = ["prlimit", "--data=100000000", paths.INSTALLED_CLI, core.path, "dumpheap", "-stat", "--json"]
+    (census,) = front_ends.run(limited).answers
+    assert (census["complete"], census["skipped_bytes"] >= 32 * heap10.report["nodes"]) == (False, True)
+    assert "System.String" in [each["name"] for each in census["types"]]
+
+
 def test_an_array_that_claims_too_much_is_skipped(cli, heap10, folder):
     core = CoreEditor(heap10.core, folder / "long.core")
     core.set_pointer(heap10.address("large") + 8, 0x7FFFFFFF)
@@ -171,7 +181,7 @@ def test_dumps_during_compacting_collections_are_right_or_partial(cli, major, fo
     with Debuggee(major, folder, paths.HEAP) as process:
         process.ask("churn")
         verdicts = []
-        while len(verdicts) < (200 if all(verdicts) else 20):
+        while len(verdicts) < (200 if len(set(verdicts)) < 2 else 20):
             core = process.dump("heap")
             census, *others = cli.answers(core, "dumpheap -stat", "dumpheap -stat -live", "retained -limit 1000")
             verdicts.append(census["complete"])
@@ -181,7 +191,7 @@ def test_dumps_during_compacting_collections_are_right_or_partial(cli, major, fo
                 ]
             if census["complete"]:
                 assert cli.complete(core, "verifyheap")[0]["errors"] == []
-    assert False in verdicts
+    assert set(verdicts) == {False, True}
 
 
 @pytest.mark.slow

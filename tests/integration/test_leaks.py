@@ -111,6 +111,16 @@ def test_shared_objects_count_for_objsize_and_not_for_retained(cli, leaks):
     assert (retained["Leaks.Knot"], retained["Leaks.Item"]) == (400 * LINK_SIZE, 60 * 24)
 
 
+def test_a_holder_says_whether_other_roots_share_it(cli, leaks):
+    (answer,) = cli.complete(leaks.core, "retained -depth 0 -limit 100")
+    tops = {each["retained"]: (each["direct"], each["shared"]) for each in answer["holders"]}
+    assert [tops[size] for size in (2_000_024, 3024, CHAIN_LENGTH * LINK_SIZE + 24)] == [
+        (True, True),
+        (False, True),
+        (True, False),
+    ]
+
+
 def test_referrers_tells_the_living_from_the_dead(cli, leaks):
     shared, near = cli.complete(leaks.core, *(f"referrers {leaks.known[name]}" for name in ("shared", "near")))
     assert [(each["via"], each["live"]) for each in shared["referrers"]] == [(".Load", True)] * 3 + [(".Load", False)]
@@ -203,6 +213,21 @@ def test_each_planted_leak_comes_first(cli, major, folder):
             "dumpheap -min 50000000",
             f"heapdiff {planted} -limit 1000",
         )
+        core = process.dump("full")
+        theirs = re.findall(r"^(\w+Heap): +(.*)$", sos.analyze(core, ["eeheap -loader"])[0], re.MULTILINE)
+        loaders = cli.complete(core, "eeheap -loader")[0]["loaders"]
+        assert len(loaders) == 2
+        assert {
+            (int(block["start"], 16), int(block["end"], 16) - int(block["start"], 16))
+            for each in loaders
+            for heap in each["heaps"]
+            for block in heap["blocks"]
+        } == {
+            (int(start, 16), int(size, 16))
+            for name, blocks in theirs
+            for start, size in re.findall(r"(\w+)\((\w+):", blocks)
+            if not re.search("Code|Cell", name)
+        }
         assert "Leaks.Tenant" in [each["type"] for each in retained["holders"][:4]]
         assert held(loader["groups"][0])[1][-3:] == [".ProcessExit", "._target", "collectible type"]
         (found,) = cli.complete(process.pid, f"gcroot {hoard['objects'][0]['address']}")[0]["roots"]

@@ -74,6 +74,8 @@ public static class Holds
     static Link? Far;
     static Slot[,]? Grid;
     static object? Key;
+    static object? Twice;
+    static object? Again;
     static object[]? Held;
     static Item[]? Items;
     static Link? ItemList;
@@ -94,6 +96,7 @@ public static class Holds
         Near = Program.Known("near", new Link { Load = shared, Next = new Link { Next = new Link { Load = shared } } });
         Far = new Link { Next = new Link { Next = new Link { Load = shared } } };
 
+        Twice = Again = new byte[2_000_000];
         Grid = new Slot[3, 4];
         Grid[2, 1] = new Slot(7, Program.Known("cell", new object()));
         Shelf<Guid>.Top = Program.Known("generic", new object());
