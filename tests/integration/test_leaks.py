@@ -177,6 +177,25 @@ def test_every_front_end_follows_the_same_references(cli, front_end, leaks, kind
     assert (answers[-1]["types"], answers[-1]["holders"], answers[-1]["bytes"]) == ([], [], answers[3]["bytes"])
 
 
+def compare_loader_heaps(cli, core):
+    """dotnet-dump lists the global allocator alone. The collectible one must hold the tenant's type."""
+    layout, tenants = cli.complete(core, "eeheap -loader", "dumpheap -stat -type Leaks.Tenant")
+    shared, collectible = (
+        {
+            heap["name"]: [(int(block["start"], 16), int(block["end"], 16)) for block in heap["blocks"]]
+            for heap in each["heaps"]
+        }
+        for each in layout["loaders"]
+    )
+    assert shared == {
+        name: [(int(start, 16), int(start, 16) + int(size, 16)) for start, size in re.findall(r"(\w+)\((\w+):", line)]
+        for name, line in re.findall(r"^(\w+Heap): +(.*)$", sos.analyze(core, ["eeheap -loader"])[0], re.MULTILINE)
+        if not re.search("Code|IndirectionCell|CacheEntry", name)
+    }
+    (tenant,) = (int(each["mt"], 16) for each in tenants["types"] if each["name"] == "Leaks.Tenant")
+    assert any(start <= tenant < end for blocks in collectible.values() for start, end in blocks)
+
+
 def test_each_planted_leak_comes_first(cli, major, folder):
     plants = [
         ("event", "Leaks.Plants.Changed", "Leaks.Listener", 500),
@@ -213,21 +232,7 @@ def test_each_planted_leak_comes_first(cli, major, folder):
             "dumpheap -min 50000000",
             f"heapdiff {planted} -limit 1000",
         )
-        core = process.dump("full")
-        theirs = re.findall(r"^(\w+Heap): +(.*)$", sos.analyze(core, ["eeheap -loader"])[0], re.MULTILINE)
-        loaders = cli.complete(core, "eeheap -loader")[0]["loaders"]
-        assert len(loaders) == 2
-        assert {
-            (int(block["start"], 16), int(block["end"], 16) - int(block["start"], 16))
-            for each in loaders
-            for heap in each["heaps"]
-            for block in heap["blocks"]
-        } == {
-            (int(start, 16), int(size, 16))
-            for name, blocks in theirs
-            for start, size in re.findall(r"(\w+)\((\w+):", blocks)
-            if not re.search("Code|Cell", name)
-        }
+        compare_loader_heaps(cli, process.dump("heap", "context.core"))
         assert "Leaks.Tenant" in [each["type"] for each in retained["holders"][:4]]
         assert held(loader["groups"][0])[1][-3:] == [".ProcessExit", "._target", "collectible type"]
         (found,) = cli.complete(process.pid, f"gcroot {hoard['objects'][0]['address']}")[0]["roots"]
