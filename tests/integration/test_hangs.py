@@ -290,6 +290,6 @@ def test_an_idle_service_has_nothing(cli, major, folder):
     with Debuggee(major, folder, paths.SERVICE) as service:
         for answer in cli.answers(service.pid, *["clrhang"] * 100):
             assert [each for each in answer["findings"] if each["proved"]] == []
-        service.ask("idle")
+        service.ask("finish")
         wait_until_asleep(service.pid)
         assert cli.complete(service.pid, "clrhang")[0]["findings"] == []
