@@ -255,7 +255,9 @@ static struct error *find_queues(const struct inquiry *inquiry)
         }
     }
     vector_foreach (owner, &inquiry->graph->waiters) {
-        bool is_still = owner->kind && !wait_has_owner(owner->kind) && owner->time == TIME_UNLIMITED;
+        // A native wait may be the runtime's, for the end of a GC.
+        bool is_still =
+            owner->kind >= WAIT_MONITOR_WAIT && owner->kind != WAIT_NATIVE && owner->time == TIME_UNLIMITED;
         if (lengths[index_of(inquiry, owner)] < (is_still ? STILL_QUEUE : LONG_QUEUE))
             continue;
         TRY(begin(inquiry, FINDING_QUEUE, false));

@@ -286,10 +286,10 @@ def test_a_lock_that_cannot_be_read_makes_the_answer_partial(cli, sick, folder):
 
 
 @pytest.mark.slow
-def test_an_idle_service_has_nothing(cli, major, folder):
+def test_a_healthy_service_has_nothing_busy_or_idle(cli, major, folder):
     with Debuggee(major, folder, paths.SERVICE) as service:
         for answer in cli.answers(service.pid, *["clrhang"] * 100):
-            assert [each for each in answer["findings"] if each["proved"]] == []
+            assert answer["findings"] == []
         service.ask("finish")
         wait_until_asleep(service.pid)
         assert cli.complete(service.pid, "clrhang")[0]["findings"] == []
