@@ -15,7 +15,10 @@ def pause(process, command, expected):
     process.ask("pause")
     output = subprocess.run(list(map(str, command)), capture_output=True, env=environment, check=True).stdout
     assert expected in output, command
-    return float(process.ask("pause"))
+    answer = process.ask("pause")
+    while answer.startswith("[createdump]"):
+        answer = process.read_line()
+    return float(answer)
 
 
 def run(pairs):
