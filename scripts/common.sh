@@ -75,6 +75,9 @@ build_debuggees() {
     dotnet_build tests/debuggees/Leaks build/debuggees/leaks
     dotnet_build tests/debuggees/Objects build/debuggees/objects
     dotnet_build tests/debuggees/Roots build/debuggees/roots
+    dotnet_build tests/debuggees/Tasks build/debuggees/tasks
+    dotnet_build tests/debuggees/Tasks build/debuggees/tasks-debug Debug
+    dotnet_build tests/debuggees/Tasks build/debuggees/tasks-runtime-async RuntimeAsync
     dotnet_build tests/debuggees/Idle build/debuggees/idle
     dotnet_build tests/debuggees/RuntimeAsync build/debuggees/runtime-async
     precompile build/debuggees/zoo/Plugin.dll

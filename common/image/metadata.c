@@ -31,11 +31,17 @@ enum column_kind {
     ATTRIBUTE_TYPE,
     RESOLUTION_SCOPE,
     TYPE_OR_METHOD,
+    HAS_DEBUG_INFO,
     FIRST_INDEX,
 };
 
 #define INDEX(table) (FIRST_INDEX + TABLE_##table)
 #define BIT(table) ((uint64_t)1 << TABLE_##table)
+#define ATTRIBUTE_OWNERS                                                                                     \
+    (BIT(METHOD_DEF) | BIT(FIELD) | BIT(TYPE_REF) | BIT(TYPE_DEF) | BIT(PARAM) | BIT(INTERFACE_IMPL) |       \
+     BIT(MEMBER_REF) | BIT(MODULE) | BIT(DECL_SECURITY) | BIT(PROPERTY) | BIT(EVENT) | BIT(STANDALONE_SIG) | \
+     BIT(MODULE_REF) | BIT(TYPE_SPEC) | BIT(ASSEMBLY) | BIT(ASSEMBLY_REF) | BIT(FILE) | BIT(EXPORTED_TYPE) | \
+     BIT(MANIFEST_RESOURCE) | BIT(GENERIC_PARAM) | BIT(GENERIC_PARAM_CONSTRAINT) | BIT(METHOD_SPEC))
 
 static const struct coded_index {
     unsigned tag_bits;
@@ -43,12 +49,7 @@ static const struct coded_index {
 } coded_indexes[FIRST_INDEX] = {
     [TYPE_DEF_OR_REF] = {2, BIT(TYPE_DEF) | BIT(TYPE_REF) | BIT(TYPE_SPEC)},
     [HAS_CONSTANT] = {2, BIT(FIELD) | BIT(PARAM) | BIT(PROPERTY)},
-    [HAS_ATTRIBUTE] = {5, BIT(METHOD_DEF) | BIT(FIELD) | BIT(TYPE_REF) | BIT(TYPE_DEF) | BIT(PARAM) |
-                              BIT(INTERFACE_IMPL) | BIT(MEMBER_REF) | BIT(MODULE) | BIT(DECL_SECURITY) |
-                              BIT(PROPERTY) | BIT(EVENT) | BIT(STANDALONE_SIG) | BIT(MODULE_REF) |
-                              BIT(TYPE_SPEC) | BIT(ASSEMBLY) | BIT(ASSEMBLY_REF) | BIT(FILE) |
-                              BIT(EXPORTED_TYPE) | BIT(MANIFEST_RESOURCE) | BIT(GENERIC_PARAM) |
-                              BIT(GENERIC_PARAM_CONSTRAINT) | BIT(METHOD_SPEC)},
+    [HAS_ATTRIBUTE] = {5, ATTRIBUTE_OWNERS},
     [HAS_MARSHAL] = {1, BIT(FIELD) | BIT(PARAM)},
     [HAS_SECURITY] = {2, BIT(TYPE_DEF) | BIT(METHOD_DEF) | BIT(ASSEMBLY)},
     [MEMBER_PARENT] = {3, BIT(TYPE_DEF) | BIT(TYPE_REF) | BIT(MODULE_REF) | BIT(METHOD_DEF) | BIT(TYPE_SPEC)},
@@ -59,6 +60,8 @@ static const struct coded_index {
     [ATTRIBUTE_TYPE] = {3, BIT(METHOD_DEF) | BIT(MEMBER_REF)},
     [RESOLUTION_SCOPE] = {2, BIT(MODULE) | BIT(MODULE_REF) | BIT(ASSEMBLY_REF) | BIT(TYPE_REF)},
     [TYPE_OR_METHOD] = {1, BIT(TYPE_DEF) | BIT(METHOD_DEF)},
+    [HAS_DEBUG_INFO] = {5, ATTRIBUTE_OWNERS | BIT(DOCUMENT) | BIT(LOCAL_SCOPE) | BIT(LOCAL_VARIABLE) |
+                               BIT(LOCAL_CONSTANT) | BIT(IMPORT_SCOPE)},
 };
 
 static const uint8_t schema[TABLE_COUNT][MAX_COLUMNS] = {
@@ -114,6 +117,8 @@ static const uint8_t schema[TABLE_COUNT][MAX_COLUMNS] = {
     [TABLE_LOCAL_VARIABLE] = {U16, U16, STRING},
     [TABLE_LOCAL_CONSTANT] = {STRING, BLOB},
     [TABLE_IMPORT_SCOPE] = {INDEX(IMPORT_SCOPE), BLOB},
+    [TABLE_STATE_MACHINE_METHOD] = {INDEX(METHOD_DEF), INDEX(METHOD_DEF)},
+    [TABLE_CUSTOM_DEBUG_INFO] = {HAS_DEBUG_INFO, GUID, BLOB},
 };
 
 static bool index_is_wide(const struct metadata *metadata, unsigned kind, uint8_t heap_flags)
@@ -210,6 +215,8 @@ struct error *metadata_parse(struct span bytes, struct metadata *metadata)
             metadata->strings = stream;
         else if (strcmp(name, "#Blob") == 0)
             metadata->blobs = stream;
+        else if (strcmp(name, "#GUID") == 0)
+            metadata->guids = stream;
         else if (strcmp(name, "#US") == 0)
             metadata->user_strings = stream;
         else if (strcmp(name, "#JTD") == 0)

@@ -50,13 +50,15 @@ enum metadata_table {
     TABLE_GENERIC_PARAM,
     TABLE_METHOD_SPEC,
     TABLE_GENERIC_PARAM_CONSTRAINT,
-    // Those of a portable PDB, as far as we read them
+    // Those of a portable PDB
     TABLE_DOCUMENT = 0x30,
     TABLE_METHOD_DEBUG_INFO,
     TABLE_LOCAL_SCOPE,
     TABLE_LOCAL_VARIABLE,
     TABLE_LOCAL_CONSTANT,
     TABLE_IMPORT_SCOPE,
+    TABLE_STATE_MACHINE_METHOD,
+    TABLE_CUSTOM_DEBUG_INFO,
     TABLE_COUNT,
 };
 
@@ -80,6 +82,7 @@ static inline uint32_t token_table(uint32_t token)
 struct metadata {
     struct span strings;
     struct span blobs;
+    struct span guids;
     struct span user_strings;
     uint64_t sorted;    // a bit per table
     struct span pdb_id; // empty unless this is a portable PDB

@@ -8,6 +8,7 @@
 enum { DOCUMENT_NAME = 0, METHOD_DOCUMENT = 0, METHOD_POINTS = 1 };
 enum { SCOPE_METHOD = 0, SCOPE_VARIABLES = 2, SCOPE_START = 4, SCOPE_LENGTH = 5 };
 enum { VARIABLE_ATTRIBUTES = 0, VARIABLE_INDEX = 1, VARIABLE_NAME = 2, VARIABLE_IS_HIDDEN = 0x1 };
+enum { CUSTOM_PARENT = 0, CUSTOM_KIND = 1, CUSTOM_VALUE = 2, CUSTOM_TAG_BITS = 5, GUID_SIZE = 16 };
 enum { EMBEDDED_MAGIC = 0x4244504d, MAX_DEFLATE_RATIO = 1032, MAX_LINE = 0x1fffffff, MAX_NAME = 1 << 16 };
 
 struct error *pdb_parse(struct span bytes, struct metadata *pdb)
@@ -118,20 +119,71 @@ static struct error *add_scope(const struct metadata *pdb, uint32_t scope, pdb_l
     return NULL;
 }
 
-struct error *pdb_locals(const struct metadata *pdb, uint32_t method_token, pdb_local_list *locals)
+// The first row whose cell is at least `key`, in a table that is sorted by that column.
+static struct error *find_first(const struct metadata *pdb, enum metadata_table table, unsigned column,
+                                uint32_t key, uint32_t *low)
 {
-    // Scopes are sorted by method.
-    uint32_t count = pdb->tables[TABLE_LOCAL_SCOPE].count;
-    uint32_t low = 1;
-    uint32_t method;
-    for (uint32_t high = count + 1; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        TRY(metadata_cell(pdb, make_token(TABLE_LOCAL_SCOPE, middle), SCOPE_METHOD, &method));
-        if (method < token_row(method_token))
-            low = middle + 1;
+    *low = 1;
+    for (uint32_t high = pdb->tables[table].count + 1; *low < high;) {
+        uint32_t middle = *low + (high - *low) / 2;
+        uint32_t cell;
+        TRY(metadata_cell(pdb, make_token(table, middle), column, &cell));
+        if (cell < key)
+            *low = middle + 1;
         else
             high = middle;
     }
+    return NULL;
+}
+
+// Leaves `value` as it is if the method has none of this kind.
+static struct error *find_custom_info(const struct metadata *pdb, uint32_t method_token,
+                                      const uint8_t kind[GUID_SIZE], struct span *value)
+{
+    uint32_t key = token_row(method_token) << CUSTOM_TAG_BITS;
+    uint32_t row;
+    TRY(find_first(pdb, TABLE_CUSTOM_DEBUG_INFO, CUSTOM_PARENT, key, &row));
+    for (; row <= pdb->tables[TABLE_CUSTOM_DEBUG_INFO].count; row++) {
+        uint32_t token = make_token(TABLE_CUSTOM_DEBUG_INFO, row);
+        uint32_t parent;
+        uint32_t guid;
+        TRY(metadata_cell(pdb, token, CUSTOM_PARENT, &parent));
+        TRY(metadata_cell(pdb, token, CUSTOM_KIND, &guid));
+        if (parent != key)
+            break;
+        if (guid && guid <= pdb->guids.size / GUID_SIZE &&
+            memcmp(pdb->guids.data + (size_t)(guid - 1) * GUID_SIZE, kind, GUID_SIZE) == 0)
+            return metadata_blob(pdb, token, CUSTOM_VALUE, value);
+    }
+    return NULL;
+}
+
+struct error *pdb_yields_at(const struct metadata *pdb, uint32_t method_token, uint32_t il_offset,
+                            bool *yields)
+{
+    static const uint8_t stepping[GUID_SIZE] = {0xc5, 0x2a, 0xfd, 0x54, 0x25, 0xe9, 0x1a, 0x40,
+                                                0x9c, 0x2a, 0xf9, 0x4f, 0x17, 0x10, 0x72, 0xf8};
+    struct cursor in = {0};
+    *yields = false;
+    TRY(find_custom_info(pdb, method_token, stepping, &in.bytes));
+    if (!in.bytes.size)
+        return NULL;
+    cursor_u32(&in); // the catch handler
+    while (in.position < in.bytes.size && !in.overrun && !*yields) {
+        *yields = cursor_u32(&in) == il_offset;
+        cursor_u32(&in); // where it resumes, and in which method
+        cursor_compressed(&in);
+    }
+    return in.overrun ? error_new(ERROR_BAD_DATA, "the awaits of method 0x%08x are damaged", method_token)
+                      : NULL;
+}
+
+struct error *pdb_locals(const struct metadata *pdb, uint32_t method_token, pdb_local_list *locals)
+{
+    uint32_t count = pdb->tables[TABLE_LOCAL_SCOPE].count;
+    uint32_t low;
+    uint32_t method;
+    TRY(find_first(pdb, TABLE_LOCAL_SCOPE, SCOPE_METHOD, token_row(method_token), &low));
     for (uint32_t row = low; row <= count; row++) {
         TRY(metadata_cell(pdb, make_token(TABLE_LOCAL_SCOPE, row), SCOPE_METHOD, &method));
         if (method != token_row(method_token))

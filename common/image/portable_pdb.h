@@ -26,6 +26,10 @@ MUST_CHECK struct error *pdb_sequence_points(const struct metadata *pdb, uint32_
 
 MUST_CHECK struct error *pdb_document_name(const struct metadata *pdb, uint32_t document, struct text *name);
 
+// Whether the async stepping information of a state machine's MoveNext has an await that yields here.
+MUST_CHECK struct error *pdb_yields_at(const struct metadata *pdb, uint32_t method_token, uint32_t il_offset,
+                                       bool *yields);
+
 struct pdb_local {
     const char *name;
     uint32_t index;
