@@ -15,6 +15,7 @@ _INTEGER_TYPES = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM)
 # In the order of enum x64_register.
 _REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16)), "rip")
 _NO_SIGNAL = (0, 0, 0, 0)
+_LOST_THREADS = ". gdbserver's list ends at a thread with an odd name: connect after 'set remote threads-packet off'"
 
 
 class AdapterError(Exception):
@@ -128,7 +129,8 @@ class Adapter(SymbolFiles):
         if os_id not in self._threads or not self._threads[os_id].is_valid():
             self._threads = {_os_id(thread): thread for thread in gdb.selected_inferior().threads()}
         if os_id not in self._threads:
-            raise AdapterError("not_found", f"gdb knows no thread {os_id}")
+            is_remote = "remote" in gdb.selected_inferior().connection.type
+            raise AdapterError("not_found", f"gdb knows no thread {os_id}{_LOST_THREADS if is_remote else ''}")
         return self._threads[os_id]
 
     @contextmanager

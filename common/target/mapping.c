@@ -10,8 +10,10 @@ struct error *mapping_list_add(struct mapping_list *list, struct mapping mapping
     // The kernel marks a file that was removed or replaced, as by an upgrade of the runtime.
     static const char deleted[] = " (deleted)";
     size_t length = strlen(path);
-    if (length >= sizeof deleted && strcmp(path + length - strlen(deleted), deleted) == 0)
+    if (length >= sizeof deleted && strcmp(path + length - strlen(deleted), deleted) == 0) {
         path[length - strlen(deleted)] = '\0';
+        mapping.is_deleted = true;
+    }
     mapping.path = path;
     return vector_push(&list->all, mapping);
 }

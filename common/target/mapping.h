@@ -11,6 +11,7 @@ struct mapping {
     const char *path;   // "" for anonymous memory
     bool is_executable; // false too where a dump leaves the memory out
     uint64_t inode;     // zero where the source does not say
+    bool is_deleted;    // its file was removed or replaced
 };
 
 struct mapping_list {

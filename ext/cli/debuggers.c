@@ -1,9 +1,13 @@
 #include "cli/debuggers.h"
 
 #include "base/cleanup.h"
+#include "cli/preflight.h"
+#include "target/process_files.h"
+#include "target/procfs.h"
 #include "words.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 
 bool is_debugger_name(const char *word)
@@ -16,7 +20,7 @@ static bool is_gdb(const char *debugger)
     return strcmp(debugger, "gdb") == 0;
 }
 
-static struct error *init_line(const char *debugger, struct text *line)
+static struct error *find_installed(const char *debugger, const char *name, char **result)
 {
     // Found from our own place, so that an installation can be moved.
     CLEANUP(free_pointer) char *program = realpath("/proc/self/exe", NULL);
@@ -24,14 +28,21 @@ static struct error *init_line(const char *debugger, struct text *line)
         return error_new(ERROR_SYSTEM, "cannot find where clrlens is installed: %s", strerror(errno));
     CLEANUP(text_deinit) struct text path = {0};
     text_printf(&path, "%.*s%s/%s", (int)(path_base_name(program) - program), program,
-                CLRLENS_EXTENSION_DIRECTORY, is_gdb(debugger) ? "clrlens-gdb.py" : "libclrlens-lldb.so");
-    CLEANUP(free_pointer) char *extension = realpath(text_string(&path), NULL);
-    if (!extension) {
+                CLRLENS_EXTENSION_DIRECTORY, name);
+    *result = realpath(text_string(&path), NULL);
+    if (!*result) {
         return error_new(ERROR_MISSING_FILE,
                          "this clrlens has no %s extension: %s is missing. Install %s and build it again",
                          debugger, text_string(&path),
                          is_gdb(debugger) ? "Python's headers" : "lldb's headers");
     }
+    return NULL;
+}
+
+static struct error *init_line(const char *debugger, struct text *line)
+{
+    CLEANUP(free_pointer) char *extension = NULL;
+    TRY(find_installed(debugger, is_gdb(debugger) ? "clrlens-gdb.py" : "libclrlens-lldb.so", &extension));
     text_printf(line, is_gdb(debugger) ? "source %s" : "plugin load \"%s\"", extension);
     return text_error(line);
 }
@@ -92,15 +103,90 @@ static struct error *add_setup(const char *debugger, const struct session *sessi
     return is_gdb(debugger) || setenv("CLRLENS_LAUNCHED_LLDB", "1", 1) == 0 ? NULL : error_no_memory();
 }
 
+PRINTF_LIKE(2) static struct error *set_variable(const char *name, const char *format, ...)
+{
+    CLEANUP(text_deinit) struct text value = {0};
+    va_list values;
+    va_start(values, format);
+    text_vprintf(&value, format, values);
+    va_end(values);
+    return setenv(name, text_string(&value), 1) == 0 ? text_error(&value) : error_no_memory();
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat one;
+    struct stat other;
+    return stat(first, &one) == 0 && stat(second, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
+// The names in a container are not to be trusted in a command of lldb.
+static bool is_plain(const char *path)
+{
+    return !path[strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+")];
+}
+
+// Gives nothing if the name that the process's program has is good here too.
+static struct error *locate_program(pid_t process, struct text *program)
+{
+    char name[PATH_MAX];
+    if (!proc_read_link(process, "exe", name, sizeof name))
+        return NULL;
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/task/%d/exe", process, process);
+    if (process_shares_our_files(process) && is_same_file(name, link))
+        return NULL;
+    TRY(process_file_by_mapping_path(process, name, program));
+    if (!is_same_file(text_string(program), link) || !is_plain(text_string(program))) {
+        program->length = 0;
+        text_append(program, link);
+    }
+    return text_error(program);
+}
+
+// gdb enters a process's mounts by itself. lldb looks for all files among ours.
+static struct error *add_lldb_files(pid_t process, struct words *arguments)
+{
+    CLEANUP(text_deinit) struct text program = {0};
+    TRY(locate_program(process, &program));
+    if (!program.length)
+        return NULL;
+    // See lldb/program_link.c.
+    CLEANUP(free_pointer) char *library = NULL;
+    TRY(find_installed("lldb", "libclrlens-program-link.so", &library));
+    TRY(set_variable("LD_PRELOAD", "%s %s", library, getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""));
+    TRY(set_variable("CLRLENS_PROGRAM_LINK", "/proc/%d/exe", process));
+    TRY(set_variable("CLRLENS_PROGRAM", "%s", text_string(&program)));
+    TRY(add(arguments, "-O"));
+    TRY(add(arguments, "target create --no-dependents %s", text_string(&program)));
+    if (process_shares_our_files(process))
+        return NULL;
+    // This name is often an absolute link, which would lead out of the root.
+    static const char loader[] = "/lib64/ld-linux-x86-64.so.2";
+    CLEANUP(text_deinit) struct text here = {0};
+    TRY(process_file_by_path(process, loader, &here));
+    if (here.length && is_plain(text_string(&here))) {
+        TRY(add(arguments, "-O"));
+        TRY(add(arguments, "target modules search-paths add %s %s", loader, text_string(&here)));
+    }
+    TRY(add(arguments, "-O"));
+    return add(arguments, "target modules search-paths add / /proc/%d/root/", process);
+}
+
 struct error *debugger_launch(const char *debugger, struct session *session,
                               const struct target_choice *choice, char *const *extra)
 {
     TRY(session_open_target(session));
+    if (choice->pid)
+        TRY(check_before_attach(debugger, (pid_t)target_about(session->target)->pid));
     CLEANUP(words_deinit) struct words arguments = {0};
     TRY(add(&arguments, "%s", debugger));
     if (is_gdb(debugger))
         TRY(add(&arguments, "-q"));
     TRY(add_setup(debugger, session, &arguments));
+    if (choice->pid && !is_gdb(debugger))
+        TRY(add_lldb_files(choice->pid, &arguments));
     TRY(add(&arguments, "%s", choice->core ? "-c" : "-p"));
     TRY(choice->core ? add(&arguments, "%s", choice->core) : add(&arguments, "%d", choice->pid));
     if (choice->core)

@@ -33,7 +33,7 @@ class Debuggee:
         self.folder = Path(folder)
         self.root = root or paths.runtime_root(version)
         self.process = subprocess.Popen(
-            [self.root / "dotnet", paths.existing(app)],
+            self.command(app),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -47,6 +47,9 @@ class Debuggee:
         except BaseException:
             self.close()
             raise
+
+    def command(self, app):
+        return [self.root / "dotnet", paths.existing(app)]
 
     def read_line(self):
         assert select.select([self.process.stdout], [], [], TIMEOUT)[0], "the debuggee does not answer"

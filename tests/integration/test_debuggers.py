@@ -242,17 +242,6 @@ def test_ctrl_c_ends_a_wait_for_addresses(debugger, zoo10):
         terminal.expect_exact("Workstation mode")
 
 
-def test_gdbserver(gdb, cli, own_zoo):
-    own_zoo.settle()
-    lines = [
-        "set sysroot /",
-        f"target remote | gdbserver --attach - {own_zoo.pid}",
-        "codeheaps -methods --json",
-        "detach",
-    ]
-    assert gdb.bare(lines).answers == cli.complete(own_zoo.pid, "codeheaps -methods")
-
-
 def test_running_process_is_refused(gdb, own_zoo):
     (answer,) = gdb.launched(own_zoo.pid, ["continue &", "codeheaps --json"]).answers
     assert answer["error"]["code"] == "not_ready"

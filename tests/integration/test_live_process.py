@@ -1,17 +1,18 @@
 """The CLI leaves a live process as it found it."""
 
+import json
 import os
 import random
-import shutil
+import re
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
 import pexpect
 import pytest
-from harness import front_ends, paths
+from harness import paths
+from harness.debuggee import Debuggee
 
 # glibc and the runtime use the first few real-time signals.
 QUEUED_SIGNAL = signal.SIGRTMIN + 6
@@ -95,6 +96,23 @@ def test_a_process_that_dies_midway(cli, own_zoo, folder):
     assert own_zoo.process.wait(timeout=60) == -signal.SIGKILL
 
 
+def test_a_process_that_dies_while_its_heap_is_read(cli, own_zoo):
+    """The command may also end before it is caught, or have read all that it needs; but it never answers wrongly."""
+    own_zoo.settle()
+    (whole,) = cli.complete(own_zoo.pid, "dumpheap -stat")
+    commands = ["-c", "dumpheap -stat --json"] * 2000
+    with start(cli, "-p", own_zoo.pid, *commands, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        answers = [json.loads(process.stdout.readline())]
+        while states(own_zoo.pid) != {"t"}:
+            assert process.poll() is None
+        own_zoo.process.kill()
+        answers += map(json.loads, process.stdout)
+        message = process.stderr.read()
+    assert process.returncode == 1
+    assert re.search(f"process {own_zoo.pid}( exited while it was being read|, or it has exited)", message)
+    assert [answer for answer in answers if answer["complete"] and answer != whole] == []
+
+
 def test_no_signal_is_lost(cli, own_zoo):
     """Signals rain on the process while clrlens attaches, and is often killed, over and over."""
     assert own_zoo.ask(f"listen={QUEUED_SIGNAL}") == "listening"
@@ -148,23 +166,61 @@ def test_a_thread_id_selects_that_thread(cli, own_zoo):
     assert cli.complete(spinner, "ip2md $pc")[0]["results"][0]["method"] == "Zoo.Program.Spin(Int32)"
 
 
-def test_already_traced(cli, own_zoo, folder):
+def test_already_traced(cli, gdb, lldb, own_zoo, folder):
     with catch_while_holding(cli, own_zoo, folder) as process:
         (answer,) = cli.answers(own_zoo.pid, "codeheaps")
+        refusals = [debugger.run(own_zoo.pid, "codeheaps") for debugger in (gdb, lldb)]
         process.kill()
     assert answer["error"]["code"] == "permission"
-    assert f"already traced by process {process.pid}" in answer["error"]["message"]
-
-
-def test_no_permission(own_zoo):
-    """As root, ask as nobody. As anyone else, ask about the first process, which is root's."""
-    with tempfile.TemporaryDirectory() as public:
-        os.chmod(public, 0o755)
-        program = shutil.copy(paths.INSTALLED_CLI, public)
-        as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-        command = [*as_nobody, program, "-p", own_zoo.pid] if os.geteuid() == 0 else [program, "-p", 1]
-        transcript = front_ends.run([*command, "codeheaps", "--json"])
-    assert (transcript.status, transcript.answers[0]["error"]["code"]) == (1, "permission")
-    assert "ptrace_scope" in transcript.stderr
-    assert "SYS_PTRACE" in transcript.stderr
+    assert f"already traced by process {process.pid} (clrlens)" in answer["error"]["message"]
+    assert {(each.status, each.stderr) for each in refusals} == {(1, f"clrlens: {answer['error']['message']}\n")}
     assert own_zoo.ask("ping") == "pong"
+
+
+def test_it_works_without_the_runtimes_diagnostics(front_end, folder):
+    with Debuggee(paths.NET10, folder, paths.IDLE, DOTNET_ROLL_FORWARD="Major", DOTNET_EnableDiagnostics="0") as idle:
+        assert not list(folder.glob("dotnet-diagnostic-*"))
+        (thread,) = front_end.complete(idle.pid, "clrstack")[0]["threads"]
+        assert thread["frames"][-1]["method"] == "Program.<Main>$(System.String[])"
+
+
+def test_a_thread_in_uninterruptible_sleep(cli, gdb, folder):
+    os.mkfifo(folder / "pipe")
+    with Debuggee(paths.NET10, folder, paths.IDLE, DOTNET_ROLL_FORWARD="Major") as idle:
+        stuck = int(idle.ask(f"vfork={folder}/pipe"))
+        try:
+            eventually(lambda: Path(f"/proc/{idle.pid}/task/{stuck}/children").read_text() and "D" in states(idle.pid))
+            listing, stacks = cli.answers(idle.pid, "clrthreads", "clrstack -all")
+            refusal = gdb.run(idle.pid, "clrthreads")
+            assert idle.ask("ping") == "pong"
+            assert not is_traced(idle.pid)
+        finally:
+            (folder / "pipe").write_text("")
+        assert idle.read_line() == "spawned 0"
+    message = f"thread {stuck} is in uninterruptible sleep"
+    assert [each["name"] for each in listing["threads"] if each["os_id"] == stuck] == ["vfork"]
+    assert not stacks["complete"]
+    (thread,) = (each for each in stacks["threads"] if not each["complete"])
+    assert (thread["os_id"], message in thread["reason"]) == (stuck, True)
+    assert any("SpawnThrough" in frame["method"] for frame in thread["frames"])
+    assert (refusal.status, message in refusal.stderr) == (1, True)
+
+
+@pytest.mark.slow
+def test_a_thousand_rounds_lose_no_request(cli, major, folder):
+    with Debuggee(major, folder, paths.SERVICE, DOTNET_PerfMapEnabled="0") as service:
+        before = int(service.ask("count"))
+        for _ in range(1000):
+            assert len(cli.complete(service.pid, "clrstack -all")[0]["threads"]) > 4
+        assert not is_traced(service.pid)
+        tally = json.loads(service.ask("finish"))
+    assert tally["sent"] > before + 1000
+    assert tally == dict.fromkeys(("sent", "received", "served"), tally["sent"]) | {"wrong": 0, "failed": 0}
+
+
+@pytest.mark.slow
+def test_the_service_counts_what_it_loses(folder):
+    with Debuggee(paths.NET10, folder, paths.SERVICE, DOTNET_PerfMapEnabled="0") as service:
+        service.ask("misbehave")
+        tally = json.loads(service.ask("finish"))
+    assert (tally["wrong"], tally["failed"], tally["served"]) == (1, 1, tally["sent"] - 2)

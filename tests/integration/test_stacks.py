@@ -1,6 +1,10 @@
 """clrstack, pstacks and the thread commands, against dotnet-dump and the threads' own reports."""
 
+import os
 import re
+import signal
+import time
+from pathlib import Path
 
 import pytest
 from harness import backtraces, paths, sos
@@ -127,10 +131,28 @@ def test_optimised_code_has_values_in_registers_and_says_what_it_lacks(cli, scen
     assert "dropped = <optimised away>" in text
 
 
+def stop_before_the_jump(process, os_id):
+    """The JIT ends its variables' ranges before the jump that closes an endless loop, so there they have no place."""
+    task = Path(f"/proc/{process.pid}/task/{os_id}")
+    while True:
+        os.kill(process.pid, signal.SIGSTOP)
+        while "State:\tT" not in (task / "status").read_text() or "running" in (
+            place := (task / "syscall").read_text()
+        ):
+            time.sleep(0.001)
+        with open(task / "mem", "rb", buffering=0) as memory:
+            memory.seek(int(place.split()[-1], 16))
+            if memory.read(1) not in (b"\xeb", b"\xe9"):
+                return
+        os.kill(process.pid, signal.SIGCONT)
+        time.sleep(0.001)
+
+
 def test_the_newest_frame_has_its_floating_point_registers(front_end, major, folder):
     with Debuggee(major, folder, paths.STACKS) as process:
         os_id = process.ask("spin")
-        for target in (process.pid, process.dump("heap")):
+        stop_before_the_jump(process, os_id)
+        for target in (process.dump("heap"), process.pid):
             frame = front_end.complete(target, f"setthread -t {os_id}", "clrstack -p")[1]["threads"][0]["frames"][0]
             assert [(each["register"][:3], each["value"]) for each in frame["parameters"]] == [
                 ("xmm", "1.5"),
