@@ -49,8 +49,6 @@ class Container(Debuggee):
         (self.files / "boxed/current").symlink_to("/../../boxed/symbols")
         (self.app / "Stacks.pdb").symlink_to("/boxed/current/Stacks.pdb")
         settings = {"TMPDIR": "/tmp", "STACKS_RELAYS": "/relays", "DOTNET_PerfMapEnabled": "0"}
-        # No thread comes or goes.
-        settings["DOTNET_TC_BackgroundWorkerTimeoutMs"] = "7fffffff"
         super().__init__(version, folder, paths.STACKS, DOTNET_ThreadPool_ThreadsToKeepAlive="-1", **settings)
         try:
             self.pid = int(Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text())

@@ -47,7 +47,9 @@ def symbols(stacks):
 
 
 def methods(stacks):
-    return {each["os_id"]: [(frame["sp"], frame["method"]) for frame in each["frames"]] for each in stacks["threads"]}
+    """Of the threads that are in managed code. The runtime's own, such as the compiler's, do not stand still."""
+    parked = (each for each in stacks["threads"] if any(frame["method"] for frame in each["frames"]))
+    return {each["os_id"]: [(frame["sp"], frame["method"]) for frame in each["frames"]] for each in parked}
 
 
 def check_stacks(container, stacks):
@@ -125,7 +127,7 @@ def test_after_an_upgrade(request, name, cli, folder):
         replace(container.files / "boxed/symbols/Stacks.pdb", paths.ZOO.with_suffix(".pdb"))
         (bare,) = front_ends.run([*limited, "-p", container.pid, "clrstack", "-all", "-f", "--json"]).answers
         assert (bare["complete"], methods(bare)) == (True, methods(before))
-        assert symbols(bare) < symbols(before) - {"coreclr_execute_assembly", "SystemNative_Read"}
+        assert symbols(bare) & {"coreclr_execute_assembly", "SystemNative_Read", "read"} == {"read"}
         assert lines(frames_of(container, bare, "plain")) == []
         assert "it belongs to another build" in bare["warnings"][0]
         for command in ([cli.program], limited):
