@@ -211,7 +211,11 @@ def test_a_thousand_rounds_lose_no_request(cli, major, folder):
     with Debuggee(major, folder, paths.SERVICE, DOTNET_PerfMapEnabled="0") as service:
         before = int(service.ask("count"))
         for _ in range(1000):
-            assert len(cli.complete(service.pid, "clrstack -all")[0]["threads"]) > 4
+            (answer,) = cli.answers(service.pid, "clrstack -all")
+            assert len(answer["threads"]) > 4
+            assert [each["reason"] for each in answer["threads"] if not each["complete"]] == []
+            # Names are objects, which a GC may be moving.
+            assert [each for each in answer["warnings"] if not each.startswith("cannot read a thread's name")] == []
         assert not is_traced(service.pid)
         tally = json.loads(service.ask("finish"))
     assert tally["sent"] > before + 1000
