@@ -2,9 +2,9 @@
 
 #include "analysis/method_name.h"
 #include "base/chain.h"
+#include "base/cleanup.h"
 #include "base/first_error.h"
 #include "contracts/ecma_metadata.h"
-#include "contracts/reader.h"
 #include "hang/core_library.h"
 #include "hang/task_state.h"
 #include "heap/delegate.h"
@@ -211,9 +211,9 @@ static struct error *read_continuation(struct task_reader *reader, struct contin
     int64_t state = 0;
     TRY(value_integer_field(runtime, &frame->value, "ResumeInfo", &resume));
     TRY(value_integer_field(runtime, &frame->value, "State", &state));
-    READER(in, runtime);
-    uint64_t ip = resume ? read_field(&in, (uint64_t)resume, AsyncResumeInfo_DiagnosticIP) : 0;
-    TRY(reader_finish(&in));
+    uint64_t ip = 0;
+    if (resume)
+        TRY(resume_info_code(runtime, (uint64_t)resume, &ip));
     if (!ip && !walk->awaited.object)
         TRY(value_field_if_any(runtime, &frame->value, "Task", &walk->awaited));
     if (!ip && !walk->awaited.object)

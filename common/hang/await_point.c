@@ -7,7 +7,11 @@
 #include "contracts/method_debug_info.h"
 #include "contracts/method_il.h"
 #include "contracts/module_pdb.h"
+#include "contracts/reader.h"
 #include "image/il_instruction.h"
+
+// In a 64-bit PE file: where the offset of the PE header is, and the preferred base within that header.
+enum { PE_HEADER_POINTER = 0x3c, PE_PREFERRED_BASE = 48 };
 
 static bool begins_with(const char *text, const char *prefix)
 {
@@ -125,6 +129,33 @@ struct error *await_point_of_state(struct runtime *runtime, const struct exact_t
         return NULL;
     TRY(module_pdb_reject(runtime, pdb, pdb_yields_at(&pdb->tables, method.token, yield, &is_listed)));
     return is_listed ? find_line(runtime, pdb, method.token, &body, yield, &point->place) : NULL;
+}
+
+struct error *resume_info_code(struct runtime *runtime, uint64_t resume_info, uint64_t *ip)
+{
+    READER(in, runtime);
+    *ip = read_field(&in, resume_info, AsyncResumeInfo_DiagnosticIP);
+    if (!in.error || in.error->code != ERROR_UNREADABLE)
+        return reader_finish(&in);
+    struct range_section image;
+    TRY(range_section_find(runtime, resume_info, &image));
+    if (image.kind != SECTION_READY_TO_RUN)
+        return reader_finish(&in);
+    // That of precompiled code is in its image, which a heap dump leaves out. The file's is not relocated.
+    struct found_file file;
+    error_destroy(reader_finish(&in));
+    uint64_t slot = field_address(&in, resume_info, AsyncResumeInfo_DiagnosticIP);
+    uint64_t stored = read_constant(&in, slot, pointer_size(&in));
+    TRY(reader_finish(&in));
+    TRY(fallback_find_file(runtime->files, image.start, &file));
+    struct cursor header = {.bytes = file.contents};
+    cursor_seek(&header, PE_HEADER_POINTER);
+    cursor_seek(&header, (uint64_t)cursor_u32(&header) + PE_PREFERRED_BASE);
+    uint64_t offset = stored - cursor_uint(&header, sizeof(uint64_t));
+    if (header.overrun || offset >= image.end - image.start)
+        return error_new(ERROR_BAD_DATA, "a continuation names code outside its image");
+    *ip = image.start + offset;
+    return NULL;
 }
 
 struct error *await_point_of_code(struct runtime *runtime, const struct code_block *body,

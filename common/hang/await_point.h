@@ -13,6 +13,9 @@ struct await_point {
 MUST_CHECK struct error *await_point_of_state(struct runtime *runtime, const struct exact_type *machine,
                                               int32_t state, struct await_point *point);
 
+// The address in its method's code that a continuation's ResumeInfo names, or zero.
+MUST_CHECK struct error *resume_info_code(struct runtime *runtime, uint64_t resume_info, uint64_t *ip);
+
 // For runtime async, from the address in the method's code that a continuation names.
 MUST_CHECK struct error *await_point_of_code(struct runtime *runtime, const struct code_block *body,
                                              const struct method_desc *method, struct await_point *point);

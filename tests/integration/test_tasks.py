@@ -214,8 +214,17 @@ def test_a_chain_can_be_very_deep(cli, folder, build):
 
 @slow
 def test_a_web_service(cli, folder, major):
+    def between_collections(*commands):
+        """During a GC the objects are being moved, and the answer says so."""
+        for _ in range(20):
+            answers = cli.answers(service.dump("heap"), *commands)
+            if not any("a GC is in progress" in warning for warning in answers[0]["warnings"]):
+                return answers
+        pytest.fail("every dump was taken during a GC")
+
     with Debuggee(major, folder, paths.SERVICE) as service:
-        stats, pool, _, _ = cli.answers(service.pid, "dumpasync -stats", "threadpool -wi", "timerinfo", "dumpasync -f")
-    assert all("a GC" in warning for warning in stats["warnings"] + pool["warnings"])
-    assert any("Kestrel" in (row["method"] or "") for row in stats["statistics"])
+        answers = between_collections("dumpasync -stats", "threadpool -wi", "timerinfo", "dumpasync -f")
+    assert [answer["warnings"] for answer in answers] == [[]] * 4
+    stats, pool, _, _ = answers
+    assert any((row["method"] or "").endswith("SocketConnection.DoReceive") for row in stats["statistics"])
     assert pool["min_workers"] == 24
