@@ -67,7 +67,7 @@ static struct error *find_on_stack(struct runtime *runtime, const struct managed
     READER(in, runtime);
     uint64_t start = read_field(&in, thread->address, Thread_CachedStackLimit);
     uint64_t end = read_field(&in, thread->address, Thread_CachedStackBase);
-    if (in.error || !start || start >= end)
+    if (in.error || !start || start >= end || !witnesses->items)
         return error_unless_fatal(reader_finish(&in));
     const struct witness *last = vector_floor(witnesses, end - 1);
     if (!last || last->address < start)

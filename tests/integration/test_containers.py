@@ -46,9 +46,11 @@ def symbols(stacks):
     return {frame.get("symbol") for thread in stacks["threads"] for frame in thread["frames"]}
 
 
-def methods(stacks):
-    """Of the threads that are in managed code. The runtime's own, such as the compiler's, do not stand still."""
-    parked = (each for each in stacks["threads"] if any(frame["method"] for frame in each["frames"]))
+def methods(container, stacks):
+    """Of the parked threads. The runtime's own, such as the compiler's and the pool's gate, do not stand still."""
+    ids = {container.pid, *map(container.os_id, container.threads)}
+    parked = [each for each in stacks["threads"] if each["os_id"] in ids]
+    assert len(parked) == len(ids)
     return {each["os_id"]: [(frame["sp"], frame["method"]) for frame in each["frames"]] for each in parked}
 
 
@@ -117,7 +119,7 @@ def test_after_an_upgrade(request, name, cli, folder):
         replace(container.app / "Stacks.dll", paths.ZOO)
         transcript = request.getfixturevalue(name).run(container.pid, "clrstack -all -f --json")
         (after,) = transcript.answers
-        assert (after["complete"], methods(after)) == (True, methods(before))
+        assert (after["complete"], methods(container, after)) == (True, methods(container, before))
         assert ("libcoreclr.so was deleted or replaced" in transcript.stderr) == (name != "cli")
         if os.geteuid() == 0:
             check_stacks(container, after)
@@ -126,7 +128,7 @@ def test_after_an_upgrade(request, name, cli, folder):
         limited = [*unprivileged.without("sys_admin", "checkpoint_restore"), cli.program]
         replace(container.files / "boxed/symbols/Stacks.pdb", paths.ZOO.with_suffix(".pdb"))
         (bare,) = front_ends.run([*limited, "-p", container.pid, "clrstack", "-all", "-f", "--json"]).answers
-        assert (bare["complete"], methods(bare)) == (True, methods(before))
+        assert (bare["complete"], methods(container, bare)) == (True, methods(container, before))
         assert symbols(bare) & {"coreclr_execute_assembly", "SystemNative_Read", "read"} == {"read"}
         assert lines(frames_of(container, bare, "plain")) == []
         assert "it belongs to another build" in bare["warnings"][0]
@@ -146,7 +148,7 @@ def test_a_gcore_from_the_host(cli, gdb, lldb, container, folder):
     for front_end in (cli, gdb, lldb):
         listing, stacks = front_end.complete(core, "clrthreads", "clrstack -all", search=[container.files])
         check_ids(container, listing)
-        assert methods(stacks) == methods(live)
+        assert methods(container, stacks) == methods(container, live)
 
     # Nothing ties a thread to its id once the bounds of its stack are gone.
     plain = next(each for each in listing["threads"] if each["name"] == "plain")
