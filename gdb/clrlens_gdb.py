@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+
 import _clrlens
 from clrlens_adapter import Adapter
 from clrlens_follower import Follower
@@ -41,6 +43,15 @@ def _is_taken(name: str) -> bool:
     return True
 
 
+def _abbreviations(names: list[str]) -> dict[str, str]:
+    """The beginnings of these names that stand for one of gdb's commands, as `ret` does for `return`."""
+    letters = {name[0] for name in names}
+    known = [command for letter in letters for command in gdb.execute(f"complete {letter}", to_string=True).split()]
+    words = {name[:length] for name in names for length in range(1, len(name))}
+    meanings = {word: [command for command in known if command.startswith(word)] for word in words}
+    return {word: found[0] for word, found in meanings.items() if len(found) == 1 and found[0] != word}
+
+
 _sessions: list[object] = []
 
 
@@ -53,8 +64,13 @@ def register() -> None:
     follower = Follower(session, adapter)
     _sessions.append(session)
     free = [entry for entry in _clrlens.commands() if not _is_taken(entry[0])]
+    abbreviations = _abbreviations([entry[0] for entry in free])
     Command(session, follower, "clr", "", "Inspect a .NET process or core dump.\n'clr help' lists the commands.")
     for spelling, name, help_text in free:
         Command(
             session, follower, spelling, name + " ", help_text if spelling == name else f"The same as 'clr {name}'."
         )
+    for word, command in abbreviations.items():
+        # It may be an alias already, which completion does not list.
+        with contextlib.suppress(gdb.error):
+            gdb.execute(f"alias -a {word} = {command}")
