@@ -107,9 +107,31 @@ struct error *kernel_wait_read(struct runtime *runtime, uint64_t os_id, enum ker
     if (!absent && memcmp(code, system_call, sizeof code) != 0)
         return NULL;
     uint64_t operation = registers.values[X64_RSI] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
-    if (operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE)
-        *wait = registers.values[X64_R10] ? KERNEL_WAITING_TIMED : KERNEL_WAITING_FOREVER;
-    else
+    if (operation != FUTEX_WAIT_PRIVATE && operation != FUTEX_WAIT_BITSET_PRIVATE)
         *wait = KERNEL_WAITING;
+    else if (registers.values[X64_R10])
+        *wait = KERNEL_WAITING_TIMED;
+    else
+        *wait = operation == FUTEX_WAIT_PRIVATE ? KERNEL_WAITING_FOR_MUTEX : KERNEL_WAITING_FOR_CONDITION;
     return error_unless_fatal(absent);
+}
+
+struct error *native_caller_find(struct runtime *runtime, const struct managed_thread *thread,
+                                 enum native_caller *caller)
+{
+    CLEANUP(stack_deinit) struct stack stack = {0};
+    TRY(stack_walk(runtime, thread->os_id, thread, WALK_NATIVE, &stack));
+    *caller = CALLER_UNKNOWN;
+    for (size_t i = 0; i < stack.frames.count; i++) {
+        const struct frame_code *code = stack.frames.items[i].code;
+        if (!code || code->owner != CODE_NATIVE) {
+            *caller = i && !stack.failure ? CALLER_FOREIGN : CALLER_UNKNOWN;
+            break;
+        }
+        if (code->library && native_library_base(code->library) == runtime->image.base) {
+            *caller = CALLER_RUNTIME;
+            break;
+        }
+    }
+    return NULL;
 }

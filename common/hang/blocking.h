@@ -33,7 +33,17 @@ enum kernel_wait {
     KERNEL_NOT_WAITING,
     KERNEL_WAITING, // in another call than futex, which may have a time limit
     KERNEL_WAITING_TIMED,
-    KERNEL_WAITING_FOREVER,
+    KERNEL_WAITING_FOR_MUTEX, // with no time limit, like the next
+    KERNEL_WAITING_FOR_CONDITION,
 };
 
 MUST_CHECK struct error *kernel_wait_read(struct runtime *runtime, uint64_t os_id, enum kernel_wait *wait);
+
+enum native_caller {
+    CALLER_UNKNOWN,
+    CALLER_RUNTIME, // its own code is among the newest native frames
+    CALLER_FOREIGN,
+};
+
+MUST_CHECK struct error *native_caller_find(struct runtime *runtime, const struct managed_thread *thread,
+                                            enum native_caller *caller);

@@ -7,6 +7,9 @@
 // A queue is long at the first figure, or at the second if its owner itself waits without a time limit.
 enum { LONG_QUEUE = 8, STILL_QUEUE = 3 };
 
+// A finalizer may well wait for a limited time, unless this many others wait for it.
+enum { FINALIZER_BACKLOG = 10 };
+
 struct inquiry {
     struct wait_graph *graph;
     struct findings *findings;
@@ -141,43 +144,25 @@ static struct error *find_threads_behind(const struct inquiry *inquiry)
     return NULL;
 }
 
-// The runtime's own code is in cooperative mode for moments only. Other native code is so by
-// SuppressGCTransition.
-static struct error *is_in_foreign_code(struct runtime *runtime, const struct waiter *waiter,
-                                        bool *is_foreign)
-{
-    CLEANUP(stack_deinit) struct stack stack = {0};
-    TRY(stack_walk(runtime, waiter->thread->os_id, waiter->thread, WALK_NATIVE, &stack));
-    *is_foreign = false;
-    vector_foreach (frame, &stack.frames) {
-        if (!frame->code || frame->code->owner != CODE_NATIVE)
-            break;
-        *is_foreign =
-            !frame->code->library || native_library_base(frame->code->library) != runtime->image.base;
-        if (!*is_foreign)
-            break;
-    }
-    return NULL;
-}
-
+// The runtime's own code is in cooperative mode for moments only, and so is running code. Other native code
+// blocks in that mode under SuppressGCTransition.
 static struct error *find_suspension(const struct inquiry *inquiry)
 {
     bool is_suspending;
     TRY(threads_are_suspending(inquiry->graph->runtime, &is_suspending));
     size_t before = inquiry->findings->all.count;
     vector_foreach (waiter, &inquiry->graph->waiters) {
-        bool is_foreign;
+        enum native_caller caller;
         if (!is_suspending || !waiter->thread->is_cooperative || waiter->thread->is_suspending)
             continue;
-        TRY(is_in_foreign_code(inquiry->graph->runtime, waiter, &is_foreign));
-        bool is_blocked = waiter->kernel != KERNEL_NOT_WAITING;
-        if (!is_foreign && waiter->kernel != KERNEL_WAITING_FOREVER) {
+        TRY(native_caller_find(inquiry->graph->runtime, waiter->thread, &caller));
+        if (!waiter->kernel || (caller == CALLER_RUNTIME && waiter->kernel != KERNEL_WAITING_FOR_CONDITION)) {
             TRY(vector_push(&inquiry->findings->running, waiter));
             continue;
         }
         if (inquiry->findings->all.count == before)
             TRY(begin(inquiry, FINDING_GC_SUSPENSION, false));
-        newest(inquiry)->is_proved |= is_foreign && is_blocked;
+        newest(inquiry)->is_proved |= caller == CALLER_FOREIGN;
         TRY(add(inquiry, &newest(inquiry)->threads, waiter));
     }
     vector_foreach (waiter, &inquiry->graph->waiters) {
@@ -189,26 +174,23 @@ static struct error *find_suspension(const struct inquiry *inquiry)
 
 static bool is_blocked_worker(const struct waiter *waiter)
 {
-    bool awaits_work = waiter->kind == WAIT_TASK ||
-                       (waiter->kind >= WAIT_MONITOR_WAIT && waiter->kind <= WAIT_HANDLE && waiter->site);
-    return waiter->thread->state & THREAD_IS_POOL_WORKER && awaits_work;
+    const struct waiter *owner = waiter->blockers.count ? waiter->blockers.items->waiter : NULL;
+    return waiter->runs_work_item && ((waiter->kind >= WAIT_MONITOR_WAIT && waiter->kind <= WAIT_HANDLE) ||
+                                      (owner && owner->kind == WAIT_TASK));
 }
 
 static struct error *find_starvation(const struct inquiry *inquiry)
 {
     uint32_t blocked = 0;
-    uint32_t unlimited = 0;
-    vector_foreach (waiter, &inquiry->graph->waiters) {
+    vector_foreach (waiter, &inquiry->graph->waiters)
         blocked += is_blocked_worker(waiter);
-        unlimited += is_blocked_worker(waiter) && waiter->time == TIME_UNLIMITED;
-    }
     struct thread_pool *pool = &inquiry->findings->pool;
     if (blocked)
         TRY(error_context(thread_pool_read(inquiry->graph->runtime, pool),
                           "cannot tell whether the pool starves"));
     if (!pool->queued_count || blocked < MIN(2, pool->max_workers) || 2 * blocked <= pool->running_count)
         return NULL;
-    TRY(begin(inquiry, FINDING_STARVATION, unlimited >= pool->max_workers));
+    TRY(begin(inquiry, FINDING_STARVATION, false));
     vector_foreach (waiter, &inquiry->graph->waiters) {
         if (is_blocked_worker(waiter))
             TRY(vector_push(&newest(inquiry)->threads, waiter));
@@ -221,16 +203,18 @@ static struct error *find_blocked_finalizer(const struct inquiry *inquiry)
     vector_foreach (waiter, &inquiry->graph->waiters) {
         if (!waiter->thread->is_finalizer || !waiter->kind || (waiter->kind == WAIT_NATIVE && !waiter->site))
             continue;
+        CLEANUP(vector_deinit) finalizer_segment_list segments = {0};
+        uint64_t *pending = &inquiry->findings->pending_finalizers;
+        TRY(wait_graph_note_gap(inquiry->graph, finalizer_queue_list(inquiry->graph->runtime, &segments)));
+        vector_foreach (segment, &segments)
+            *pending += segment->is_ready ? (segment->end - segment->start) / X64_WORD : 0;
+        if (waiter->time == TIME_LIMITED && *pending < FINALIZER_BACKLOG)
+            continue;
         uint32_t cause = inquiry->causes[index_of(inquiry, waiter)];
         TRY(begin(inquiry, FINDING_FINALIZER,
                   cause && inquiry->findings->all.items[cause - 1].is_proved &&
                       waiter->time == TIME_UNLIMITED));
         TRY(vector_push(&newest(inquiry)->threads, waiter));
-        CLEANUP(vector_deinit) finalizer_segment_list segments = {0};
-        TRY(finalizer_queue_list(inquiry->graph->runtime, &segments));
-        vector_foreach (segment, &segments)
-            inquiry->findings->pending_finalizers +=
-                segment->is_ready ? (segment->end - segment->start) / X64_WORD : 0;
     }
     return NULL;
 }
@@ -243,6 +227,28 @@ static bool is_queued_behind(const struct inquiry *inquiry, const struct waiter 
             return !inquiry->causes[index_of(inquiry, waiter)];
     }
     return false;
+}
+
+// Which thread would finish a task is not recorded, but a worker that waits for the task's waiter is likely
+// to.
+static struct error *find_task_cycles(const struct inquiry *inquiry)
+{
+    vector_foreach (owner, &inquiry->graph->waiters) {
+        size_t before = inquiry->findings->all.count;
+        if (owner->kind != WAIT_TASK || owner->time != TIME_UNLIMITED)
+            continue;
+        vector_foreach (worker, &inquiry->graph->waiters) {
+            if (!worker->runs_work_item || worker->time != TIME_UNLIMITED ||
+                !is_queued_behind(inquiry, worker, owner))
+                continue;
+            if (inquiry->findings->all.count == before) {
+                TRY(begin(inquiry, FINDING_TASK_CYCLE, false));
+                TRY(add(inquiry, &newest(inquiry)->threads, owner));
+            }
+            TRY(add(inquiry, &newest(inquiry)->behind, worker));
+        }
+    }
+    return NULL;
 }
 
 static struct error *find_queues(const struct inquiry *inquiry)
@@ -287,7 +293,7 @@ struct error *findings_make(struct wait_graph *graph, bool has_all_threads, stru
 {
     static struct error *(*const searches[])(const struct inquiry *) = {
         find_deadlocks,  find_abandoned_locks,   find_threads_behind, find_suspension,
-        find_starvation, find_blocked_finalizer, find_queues,
+        find_starvation, find_blocked_finalizer, find_task_cycles,    find_queues,
     };
     CLEANUP(inquiry_deinit) struct inquiry inquiry = {graph, findings, has_all_threads};
     TRY(large_array_create(&inquiry.causes, graph->waiters.count));

@@ -9,6 +9,7 @@ enum finding_kind {
     FINDING_DEADLOCK,
     FINDING_GC_SUSPENSION,
     FINDING_ABANDONED_LOCK,
+    FINDING_TASK_CYCLE,
     FINDING_STARVATION,
     FINDING_FINALIZER,
     FINDING_QUEUE,
@@ -21,7 +22,7 @@ struct finding {
     enum finding_kind kind;
     bool is_proved;
     // The cycle, each waiting for the next; those that hold up the GC; the waiters for an abandoned lock; the
-    // blocked workers; the finalizer thread; or the queue's owner.
+    // blocked workers; the finalizer thread; or the owner that others wait for.
     waiter_list threads;
     waiter_list behind; // those that wait for them
 };

@@ -8,6 +8,9 @@
 #include "heap/collection.h"
 
 #define THREADING "System.Threading."
+#define READER_WRITER THREADING "ReaderWriterLockSlim"
+#define SLIM_EVENT THREADING "ManualResetEventSlim"
+#define CONTEXT THREADING "SynchronizationContext"
 
 // Waits are built on one another, so each older frame that has a row says better what is waited for.
 static const struct primitive {
@@ -19,8 +22,11 @@ static const struct primitive {
 } primitives[] = {
     {"Interop+Sys", "LowLevelMonitor_"},
     {"Interop+Sys", "<LowLevelMonitor_"},
-    {THREADING "LowLevel", ""},
-    {THREADING "WaitSubsystem", ""},
+    {THREADING "LowLevelMonitor", ""},
+    {THREADING "LowLevel", "", WAIT_NATIVE},
+    {THREADING "WaitSubsystem", "Sleep", WAIT_SLEEP},
+    {THREADING "WaitSubsystem", "", WAIT_HANDLE},
+    {CONTEXT, ""},
     {THREADING "Lock", ""},
     {THREADING "WaitHandle", "", WAIT_HANDLE, "Microsoft.Win32.SafeHandles.SafeWaitHandle"},
     {THREADING "Thread", "Sleep", WAIT_SLEEP},
@@ -29,11 +35,17 @@ static const struct primitive {
     {THREADING "Monitor", "Wait", WAIT_MONITOR_WAIT},
     {THREADING "Monitor", "<Wait", WAIT_MONITOR_WAIT},
     {THREADING "Condition", "Wait", WAIT_MONITOR_WAIT},
-    {THREADING "ManualResetEventSlim", "Wait", WAIT_EVENT, THREADING "ManualResetEventSlim"},
+    {SLIM_EVENT, "Wait", WAIT_EVENT, SLIM_EVENT},
     {THREADING "SemaphoreSlim", "Wait", WAIT_SEMAPHORE, THREADING "SemaphoreSlim"},
     {THREADING "CountdownEvent", "Wait", WAIT_COUNTDOWN, THREADING "CountdownEvent", "_event"},
     {THREADING "Barrier", "", WAIT_BARRIER, THREADING "Barrier"},
-    {THREADING "ReaderWriterLockSlim", "WaitOnEvent", WAIT_READ_LOCK, THREADING "ReaderWriterLockSlim"},
+    {THREADING "Tasks.Task", "SpinThenBlockingWait", WAIT_TASK, SLIM_EVENT},
+    {THREADING "Tasks.Task", "InternalWait", WAIT_TASK, SLIM_EVENT},
+    {THREADING "Tasks.Task", "WaitA", WAIT_TASK, SLIM_EVENT},
+    {READER_WRITER, "WaitOnEvent"},
+    {READER_WRITER, "TryEnterRead", WAIT_READ_LOCK},
+    {READER_WRITER, "TryEnterUpgradeable", WAIT_UPGRADEABLE_LOCK},
+    {READER_WRITER, "TryEnterWrite", WAIT_WRITE_LOCK},
     {"System.Collections.Concurrent.BlockingCollection`1", "Try", WAIT_COLLECTION,
      "System.Collections.Concurrent.BlockingCollection`1"},
 };
@@ -70,18 +82,23 @@ static struct error *read_method(struct runtime *runtime, uint64_t address, stru
 }
 
 struct error *call_site_find(struct runtime *runtime, const struct stack *stack,
-                             const struct stack_frame **site)
+                             const struct stack_frame **site, bool *runs_work_item)
 {
+    CLEANUP(text_deinit) struct text type = {0};
     *site = NULL;
+    *runs_work_item = false;
     vector_foreach (frame, &stack->frames) {
-        struct method_desc method = {0};
-        bool is_of_system = true;
-        if (frame_is_managed(frame))
-            TRY(read_method(runtime, frame->code->body.method_desc, &method, &is_of_system));
-        if (!is_of_system && !method.is_il_stub) {
+        struct method_desc method;
+        bool is_of_system;
+        if (!frame_is_managed(frame))
+            continue;
+        TRY(read_method(runtime, frame->code->body.method_desc, &method, &is_of_system));
+        if (!*site && !is_of_system && !method.is_il_stub)
             *site = frame;
-            break;
-        }
+        type.length = 0;
+        if (is_of_system)
+            TRY(type_def_name_append(runtime, method.table.module, method.table.token, &type));
+        *runs_work_item |= strcmp(text_string(&type), THREADING "ThreadPoolWorkQueue") == 0;
     }
     return NULL;
 }
@@ -208,30 +225,13 @@ static struct error *find_callee(struct reading *reading, const struct stack_fra
     return NULL;
 }
 
-// The lock's own fields tell, by the event that is waited on.
-static struct error *find_access(struct runtime *runtime, uint64_t handle, struct framed_wait *wait)
+static struct error *find_reader_writer(struct reading *reading, uint64_t sp, struct framed_wait *wait)
 {
-    static const struct {
-        const char *field;
-        enum wait_kind kind;
-    } events[] = {{"_readEvent", WAIT_READ_LOCK},
-                  {"_upgradeEvent", WAIT_UPGRADEABLE_LOCK},
-                  {"_writeEvent", WAIT_WRITE_LOCK},
-                  {"_waitUpgradeEvent", WAIT_WRITE_LOCK}};
-    for (size_t i = 0; i < COUNT_OF(events) && wait->object != handle; i++) {
-        uint64_t event;
-        uint64_t own = 0;
-        TRY(object_reference_field(runtime, wait->object, events[i].field, &event));
-        if (event)
-            TRY(object_reference_field(runtime, event, "_waitHandle", &own));
-        if (own && own == handle) {
-            wait->kind = events[i].kind;
-            return NULL;
-        }
-    }
-    // It is about to wait, or has just been woken.
-    *wait = (struct framed_wait){WAIT_NONE};
-    return NULL;
+    wait->object = 0;
+    TRY(find_object(reading, READER_WRITER, NULL, sp, &wait->object));
+    return wait->object
+               ? NULL
+               : error_new(ERROR_NOT_FOUND, "the ReaderWriterLockSlim that it waits for was not found");
 }
 
 // The frames of a wait for a task can all be inlined, but its event has a type of its own.
@@ -240,10 +240,10 @@ static struct error *refine(struct reading *reading, struct framed_wait *wait)
     struct value event;
     if (wait->kind == WAIT_HANDLE)
         return find_object(reading, THREADING "WaitHandle", "_waitHandle", 0, &wait->object);
-    if (wait->kind != WAIT_EVENT || !wait->object)
+    if ((wait->kind != WAIT_EVENT && wait->kind != WAIT_TASK) || !wait->object)
         return NULL;
     TRY(value_of_object(reading->runtime, wait->object, &event));
-    if (!begins_with(event.type->definition, THREADING "Tasks.Task+"))
+    if (wait->kind == WAIT_EVENT && !begins_with(event.type->definition, THREADING "Tasks.Task+"))
         return NULL;
     wait->kind = WAIT_TASK;
     TRY(find_object(reading, THREADING "Tasks.Task", "m_continuationObject", 0, &wait->object));
@@ -251,31 +251,42 @@ static struct error *refine(struct reading *reading, struct framed_wait *wait)
     return NULL;
 }
 
+static struct error *take_row(struct reading *reading, const struct primitive *row,
+                              const struct stack_frame *frame, struct framed_wait *wait)
+{
+    wait->kind = row->kind ? row->kind : wait->kind;
+    // A transition lies inside its caller's frame, whose references are not the callee's.
+    if (!frame_is_managed(frame))
+        return NULL;
+    if (row->kind == WAIT_JOIN)
+        TRY(find_object(reading, "Microsoft.Win32.SafeHandles.SafeWaitHandle", NULL, frame->sp,
+                        &wait->object));
+    return row->object ? find_object(reading, row->object, row->link, frame->sp, &wait->object) : NULL;
+}
+
 struct error *framed_wait_find(struct runtime *runtime, const struct managed_thread *thread,
                                const struct stack *stack, struct framed_wait *wait)
 {
     CLEANUP(reading_deinit) struct reading reading = {runtime, thread};
     *wait = (struct framed_wait){WAIT_NONE};
+    bool may_be_override = false; // of SynchronizationContext.Wait
     vector_foreach (frame, &stack->frames) {
         const struct primitive *row;
         TRY(frame_is_managed(frame) ? find_primitive(&reading, frame->code->body.method_desc, &row)
                                     : find_callee(&reading, frame, &row));
         if (!row && wait->kind == WAIT_JOIN && !wait->object)
             return find_inlined_join(&reading, frame, wait);
-        if (!row)
+        if (!row && !may_be_override)
             break;
-        uint64_t inner = wait->object;
-        wait->kind = row->kind ? row->kind : wait->kind;
-        // A transition lies inside its caller's frame, whose references are not the callee's.
-        if (!frame_is_managed(frame))
+        may_be_override = row && (strcmp(row->type, CONTEXT) == 0 || (may_be_override && row == primitives));
+        if (!row)
             continue;
-        if (row->kind == WAIT_JOIN)
-            TRY(find_object(&reading, "Microsoft.Win32.SafeHandles.SafeWaitHandle", NULL, frame->sp,
-                            &wait->object));
-        if (row->object)
-            TRY(find_object(&reading, row->object, row->link, frame->sp, &wait->object));
-        if (row->kind == WAIT_READ_LOCK)
-            return find_access(runtime, inner, wait);
+        TRY(take_row(&reading, row, frame, wait));
+        // The other waits spin with short sleeps, and guard themselves with low-level locks.
+        if (wait->kind == WAIT_SLEEP || wait->kind == WAIT_NATIVE)
+            break;
+        if (wait->kind >= WAIT_READ_LOCK && wait->kind <= WAIT_WRITE_LOCK)
+            return find_reader_writer(&reading, frame->sp, wait);
     }
     return refine(&reading, wait);
 }

@@ -13,6 +13,7 @@ struct framed_wait {
 MUST_CHECK struct error *framed_wait_find(struct runtime *runtime, const struct managed_thread *thread,
                                           const struct stack *stack, struct framed_wait *wait);
 
-// The newest frame outside the System assemblies, or NULL.
+// The newest frame outside the System assemblies, or NULL. A work item can be inlined into the pool's own
+// code.
 MUST_CHECK struct error *call_site_find(struct runtime *runtime, const struct stack *stack,
-                                        const struct stack_frame **site);
+                                        const struct stack_frame **site, bool *runs_work_item);

@@ -139,6 +139,22 @@ static struct error *find_waited_monitor(struct wait_graph *graph, struct waiter
     return lock ? find_monitor(graph, lock, &waiter->object) : NULL;
 }
 
+// A thread whose wait has timed out still has the frames of it while it waits, with no limit, for a GC to end
+// or for a mutex. The runtime's own waits, those of .NET 10, are marked in the thread's state.
+static struct error *confirm_unlimited(const struct wait_graph *graph, struct waiter *waiter,
+                                       struct framed_wait *wait)
+{
+    enum native_caller caller;
+    TRY(native_caller_find(graph->runtime, waiter->thread, &caller));
+    bool is_marked =
+        !layout_has(&graph->runtime->layout, SyncBlock_Lock) && waiter->thread->state & THREAD_IS_WAITING;
+    if (waiter->kernel == KERNEL_WAITING_FOR_MUTEX || (caller == CALLER_RUNTIME && !is_marked))
+        *wait = (struct framed_wait){WAIT_NATIVE};
+    else if (caller == CALLER_UNKNOWN && !is_marked)
+        waiter->time = TIME_UNKNOWN;
+    return NULL;
+}
+
 static struct error *read_framed_wait(struct wait_graph *graph, struct waiter *waiter,
                                       const struct blocking *blocking)
 {
@@ -147,8 +163,12 @@ static struct error *read_framed_wait(struct wait_graph *graph, struct waiter *w
     if (waiter->kernel != KERNEL_WAITING)
         waiter->time = waiter->kernel == KERNEL_WAITING_TIMED ? TIME_LIMITED : TIME_UNLIMITED;
     TRY(framed_wait_find(graph->runtime, waiter->thread, &waiter->stack, &wait));
-    if (!wait.kind && blocking->kind)
+    if (blocking->kind && (!wait.kind || wait.kind == WAIT_HANDLE))
         wait.kind = WAIT_MONITOR_WAIT;
+    if (blocking->kind)
+        waiter->time = blocking->is_timed ? TIME_LIMITED : TIME_UNLIMITED;
+    else if (wait.kind && waiter->time == TIME_UNLIMITED)
+        TRY(confirm_unlimited(graph, waiter, &wait));
     waiter->kind = wait.kind ? wait.kind : WAIT_NATIVE;
     waiter->object = wait.object;
     if (wait.kind == WAIT_JOIN)
@@ -182,9 +202,21 @@ static struct error *read_waiter(struct wait_graph *graph, struct waiter *waiter
     TRY(stack_walk(graph->runtime, os_id, waiter->thread, 0, &waiter->stack));
     if (waiter->stack.failure)
         TRY(note_thread_gap(graph, waiter, error_copy(waiter->stack.failure)));
-    TRY(note_thread_gap(graph, waiter, call_site_find(graph->runtime, &waiter->stack, &waiter->site)));
+    TRY(note_thread_gap(
+        graph, waiter,
+        call_site_find(graph->runtime, &waiter->stack, &waiter->site, &waiter->runs_work_item)));
     TRY(note_thread_gap(graph, waiter, kernel_wait_read(graph->runtime, os_id, &waiter->kernel)));
     return note_thread_gap(graph, waiter, read_wait(graph, waiter));
+}
+
+// A ReaderWriterLockSlim lets no reader in while a writer waits.
+static struct error *add_writers_ahead(const struct wait_graph *graph, struct waiter *reader)
+{
+    vector_foreach (writer, &graph->waiters) {
+        if (writer->kind == WAIT_WRITE_LOCK && writer->object == reader->object)
+            TRY(vector_push(&reader->blockers, (struct blocker){{writer->thread->id}, writer, true}));
+    }
+    return NULL;
 }
 
 struct error *wait_graph_read(struct runtime *runtime, const managed_thread_list *threads,
@@ -199,6 +231,11 @@ struct error *wait_graph_read(struct runtime *runtime, const managed_thread_list
     }
     vector_foreach (waiter, &graph->waiters)
         TRY(read_waiter(graph, waiter));
+    vector_foreach (waiter, &graph->waiters) {
+        if ((waiter->kind == WAIT_READ_LOCK || waiter->kind == WAIT_UPGRADEABLE_LOCK) &&
+            !waiter->blockers.count)
+            TRY(add_writers_ahead(graph, waiter));
+    }
     return NULL;
 }
 

@@ -8,12 +8,14 @@
 struct blocker {
     struct lock_owner owner;
     struct waiter *waiter; // NULL if the owner has ended
+    bool is_ahead;         // it does not hold the lock, but gets it first
 };
 
 struct waiter {
     const struct managed_thread *thread;
     struct stack stack;
     const struct stack_frame *site; // see call_site_find
+    bool runs_work_item;            // of the thread pool
     enum kernel_wait kernel;
     enum wait_kind kind;
     enum { TIME_UNKNOWN, TIME_LIMITED, TIME_UNLIMITED } time;

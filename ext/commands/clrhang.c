@@ -25,6 +25,7 @@ static const char *const kind_names[FINDING_KIND_COUNT][2] = {
     [FINDING_DEADLOCK] = {"deadlock", "Deadlock"},
     [FINDING_GC_SUSPENSION] = {"gc-suspension", "GC suspension cannot finish"},
     [FINDING_ABANDONED_LOCK] = {"abandoned-lock", "Abandoned lock"},
+    [FINDING_TASK_CYCLE] = {"task-cycle", "Deadlock through a task"},
     [FINDING_STARVATION] = {"starvation", "Thread-pool starvation"},
     [FINDING_FINALIZER] = {"blocked-finalizer", "Blocked finalizer thread"},
     [FINDING_QUEUE] = {"queue", "Long queue"},
@@ -42,6 +43,8 @@ static void append_summary(const struct findings *findings, const struct finding
                            count == 1 ? "a thread that is" : "threads that are");
     case FINDING_ABANDONED_LOCK:
         return text_append(text, "its owner has ended without releasing it");
+    case FINDING_TASK_CYCLE:
+        return text_append(text, "a thread waits for a task, and holds what the pool's workers wait for");
     case FINDING_STARVATION:
         return text_printf(
             text, "%zu of %u workers are blocked while %" PRIu64 " items are queued; the pool may have %u",
@@ -152,7 +155,8 @@ static struct error *put_other_waits(struct report *report, bool shows_all)
         out_blank_line(report->out);
     CLEANUP(vector_deinit) waiter_list others = {0};
     vector_foreach (waiter, &report->view.graph.waiters) {
-        if (waiter->kind && (shows_all || waiter->site || wait_has_owner(waiter->kind)) &&
+        if (waiter->kind &&
+            (shows_all || waiter->site || waiter->runs_work_item || wait_has_owner(waiter->kind)) &&
             !map_get(&report->explained, waiter->thread->os_id))
             TRY(vector_push(&others, waiter));
     }

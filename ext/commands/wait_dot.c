@@ -60,8 +60,9 @@ static struct error *append_wait(const struct wait_view *view, const struct find
             TRY(append_thread(view, findings, blocker->waiter, dot));
         else
             append_node(dot, "ended", owner, &label, ", color=red, style=dotted");
-        text_printf(dot, "  object_%" PRIx64 " -> %s_%" PRIx64 " [label=\"held by\"];\n", subject,
-                    blocker->waiter ? "thread" : "ended", owner);
+        text_printf(dot, "  object_%" PRIx64 " -> %s_%" PRIx64 " [label=\"%s\"];\n", subject,
+                    blocker->waiter ? "thread" : "ended", owner,
+                    blocker->is_ahead ? "promised to" : "held by");
     }
     return NULL;
 }

@@ -137,7 +137,9 @@ static struct error *put_owners(const struct wait_view *view, const struct waite
         if (blocker != waiter->blockers.items)
             text_append(line, " and ");
         else
-            text_append(line, waiter->kind == WAIT_JOIN ? ", which is " : ", held by ");
+            text_append(line, waiter->kind == WAIT_JOIN ? ", which is "
+                              : blocker->is_ahead       ? ", behind "
+                                                        : ", held by ");
         if (thread)
             TRY(waiter_name_append(view, blocker->waiter, line));
         else if (id)
@@ -175,7 +177,7 @@ static struct error *put_wait(const struct wait_view *view, const struct waiter 
 static bool is_blocked_by(const struct waiter *waiter, const struct waiter *owner)
 {
     vector_foreach (blocker, &waiter->blockers) {
-        if (blocker->waiter == owner)
+        if (blocker->waiter == owner && !blocker->is_ahead)
             return true;
     }
     return false;

@@ -36,7 +36,7 @@ class Hangs(Debuggee):
         try:
             self.notes = [json.loads(self.ask(scene)) for scene in scenes][-1]
             self.names = {note["os_id"]: name for name, note in self.notes.items()}
-            if "Busy" not in scenes:
+            if "Restless" not in scenes:
                 wait_until_asleep(self.pid)
         except BaseException:
             self.close()
@@ -127,7 +127,7 @@ def test_the_other_findings_follow_by_their_seriousness(cli, any_sick):
     (answer,) = cli.complete(any_sick.core, "clrhang")
     assert [(each["kind"], each["proved"]) for each in answer["findings"][len(CYCLES) :]] == [
         *[("abandoned-lock", True)] * 3,
-        ("starvation", True),
+        ("starvation", False),
         ("blocked-finalizer", False),
         ("queue", False),
     ]
@@ -197,6 +197,30 @@ def test_an_inlined_join_of_one_of_two_threads_is_not_guessed(cli, folder):
     with Hangs(paths.NET10, folder, ["TwoJoins"], **CODE["optimized"]) as process:
         (answer,) = cli.answers(process.pid, "clrhang")
     assert (answer["findings"], answer["complete"], "several threads" in answer["warnings"][0]) == ([], False, True)
+
+
+def test_cycles_through_a_waiting_writer_and_through_a_task(cli, major, folder):
+    with Hangs(major, folder, ["WriterAhead", "TaskCycle"]) as process:
+        deadlock, through_task = cli.complete(process.pid, "clrhang")[0]["findings"]
+    assert (names(deadlock["threads"]), deadlock["proved"]) == (["ahead0", "ahead1", "ahead2"], True)
+    assert deadlock["threads"][1]["holds"] == []
+    assert (through_task["kind"], through_task["proved"]) == ("task-cycle", False)
+    assert (names(through_task["threads"]), names(through_task["behind"])) == (["task-owner"], ["task-worker"])
+
+
+@pytest.mark.slow
+def test_waits_that_run_out_during_a_gc_are_no_deadlock(cli, major, folder):
+    with Hangs(major, folder, ["Restless"]) as process:
+        answers = [cli.answers(process.pid, "clrhang")[0] for _ in range(150)]
+    assert [finding for answer in answers for finding in answer["findings"]] == []
+    assert any(each["name"] == "joiner" and each["wait"]["kind"] == "native" for a in answers for each in a["waits"])
+
+
+@pytest.mark.slow
+def test_a_deadlock_in_hot_code(cli, major, folder):
+    with Hangs(major, folder, ["Hot"]) as process:
+        (deadlock,) = cli.complete(process.pid, "clrhang")[0]["findings"]
+    assert (sorted(names(deadlock["threads"])), deadlock["proved"]) == (["hot0", "hot1"], True)
 
 
 def test_a_suspension_that_cannot_finish_names_its_thread(cli, major, folder):

@@ -85,6 +85,92 @@ public static class Scenes
         Start("bystander", () => Note(gate).Enter());
     }
 
+    /// <summary>A reader waits only because a writer does.</summary>
+    public static void WriterAhead()
+    {
+        var (account, table, allHeld) = (new Account(), new ReaderWriterLockSlim(), new Barrier(3));
+        Start("ahead0", () =>
+        {
+            Monitor.Enter(account);
+            allHeld.SignalAndWait();
+            SpinWait.SpinUntil(() => table.WaitingWriteCount > 0);
+            Note(table).EnterReadLock();
+        });
+        Start("ahead1", () =>
+        {
+            allHeld.SignalAndWait();
+            Note(table).EnterWriteLock();
+        });
+        Start("ahead2", () =>
+        {
+            table.EnterReadLock();
+            allHeld.SignalAndWait();
+            Monitor.Enter(Note(account));
+        });
+    }
+
+    public static void TaskCycle() => Start("task-owner", () =>
+    {
+        var account = new Account();
+        ExpectNote();
+        lock (account)
+        {
+            var started = new ManualResetEventSlim();
+            var task = Task.Run(() =>
+            {
+                Thread.CurrentThread.Name = "task-worker";
+                started.Set();
+                Monitor.Enter(Note(account));
+            });
+            started.Wait();
+            Note(task).Wait();
+        }
+    });
+
+    /// <summary>Cycles of short timed waits, which run out while GCs run, and threads that are often in libm.</summary>
+    public static void Restless()
+    {
+        static Thread Forever(string name, Action before, Action step) => Start(name, () =>
+        {
+            before();
+            for (Note(0); ;)
+                step();
+        });
+        var (first, second, allHeld) = (new ReaderWriterLockSlim(), new ReaderWriterLockSlim(), new Barrier(2));
+        Forever("table0", () => { first.EnterWriteLock(); allHeld.SignalAndWait(); }, () => second.TryEnterWriteLock(3));
+        Forever("table1", () => { second.EnterWriteLock(); allHeld.SignalAndWait(); }, () => first.TryEnterWriteLock(3));
+        Forever("joiner", () => { }, () => Thread.CurrentThread.Join(3));
+        Forever("maths", () => { }, () => Math.Pow(Math.Sin(Environment.TickCount), 1.5));
+        Garbage(1);
+        Forever("collector", () => { }, () => { GC.Collect(); Thread.Sleep(5); });
+    }
+
+    /// <summary>Two threads contend until their code is at its last tier, and then take the locks in opposite orders.</summary>
+    public static void Hot()
+    {
+        var (tables, allHeld) = (new[] { new ReaderWriterLockSlim(), new ReaderWriterLockSlim() }, new Barrier(2));
+        long end = Environment.TickCount64 + 4000;
+        [MethodImpl(MethodImplOptions.NoInlining)]
+        static void Write(ReaderWriterLockSlim table)
+        {
+            table.EnterWriteLock();
+            Thread.Sleep(1);
+            table.ExitWriteLock();
+        }
+        foreach (int i in Enumerable.Range(0, 2))
+        {
+            Start($"hot{i}", () =>
+            {
+                while (Environment.TickCount64 < end)
+                    Write(tables[0]);
+                allHeld.SignalAndWait();
+                tables[i].EnterWriteLock();
+                allHeld.SignalAndWait();
+                Write(Note(tables[1 - i]));
+            });
+        }
+    }
+
     public static void SelfJoin() => Start("self-join", () => Note(Thread.CurrentThread).Join());
 
     public static void TwoJoins() => Start("two-joins", () =>
