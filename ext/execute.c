@@ -64,6 +64,15 @@ static struct error *parse_arguments(const char *const *words, size_t count, str
                                                         : NULL;
 }
 
+// Readers go on past what they cannot read, so none of them need have told that the process is gone.
+static struct error *check_still_there(struct session *session)
+{
+    uint8_t byte;
+    bool is_held = session->is_stopped && target_is_held_by_us(session->target);
+    CLEANUP(error_cleanup) struct error *error = is_held ? target_read(session->target, 0, &byte, 1) : NULL;
+    return error && error->code == ERROR_NO_TARGET ? TAKE(error) : NULL;
+}
+
 static struct error *run(struct session *session, const struct command *command, const char *const *words,
                          size_t count, struct writer *out)
 {
@@ -75,6 +84,8 @@ static struct error *run(struct session *session, const struct command *command,
     struct error *error = parse_arguments(words, count, &call);
     if (!error)
         error = command->run(&call);
+    if (!error)
+        error = check_still_there(session);
     vector_deinit(&call.operands);
     if (session->runtime) {
         vector_foreach (notice, &session->runtime->notices)

@@ -23,6 +23,10 @@ static struct error *add_blocker(const struct wait_graph *graph, struct waiter *
     const struct managed_thread *thread = lock_owner_find(graph->threads, owner);
     if (!lock_is_held(owner) || (thread == waiter->thread && waiter->kind != WAIT_JOIN))
         return NULL;
+    if (thread && thread->own_os_id && !thread->os_id)
+        return error_new(ERROR_NOT_FOUND,
+                         "its lock's owner, managed thread %u, is not among the target's threads",
+                         thread->id);
     struct blocker blocker = {owner};
     vector_foreach (other, &graph->waiters)
         blocker.waiter = other->thread == thread ? other : blocker.waiter;

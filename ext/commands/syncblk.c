@@ -63,7 +63,7 @@ static void put_owner(const struct listing *listing, struct lock_owner owner, st
     out_address_or_null(out, "thread", NULL, thread.address);
     out_number_or_null(out, "os_id", thread.os_id);
     out_number_or_null(out, "id", thread.id);
-    out_bool(out, "has_ended", NULL, !thread.os_id);
+    out_bool(out, "has_ended", NULL, !thread.own_os_id);
     out_end(out);
     text_printf(line, "%016" PRIx64 " %6" PRIx64 " ", thread.address, thread.os_id);
     if (numbered)

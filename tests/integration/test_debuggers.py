@@ -67,6 +67,14 @@ def test_lldbs_own_abbreviations_still_work(lldb):
     assert "lldb version" in transcript.stdout
 
 
+def test_gdbs_own_abbreviations_still_work(gdb):
+    lines = [f"help {word}" for word in ("ret", "thr", "ref", "du", "sy")] + ["thr apply all bt"]
+    loaded, plain = gdb.bare(lines), gdb.batch([gdb.program], lines, "")
+    assert loaded.stderr == plain.stderr
+    assert set(re.findall(r"^[A-Z].*", plain.stdout, re.MULTILINE)) <= set(loaded.stdout.splitlines())
+    assert "return to its caller" in loaded.stdout
+
+
 def test_gdb_loads_it_from_a_python_script(gdb, folder):
     script = folder / "mine.py"
     script.write_text(f"gdb.execute({gdb.init_line!r})")
