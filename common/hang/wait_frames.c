@@ -103,19 +103,34 @@ struct error *call_site_find(struct runtime *runtime, const struct stack *stack,
     return NULL;
 }
 
-// A stub has the first row, which says nothing.
+static struct error *is_context_wait(struct reading *reading, const struct method_desc *method, bool *result)
+{
+    const struct exact_type *type;
+    const struct exact_type *context = NULL;
+    if (strcmp(text_string(&reading->method), "Wait") == 0) {
+        TRY(exact_type_of(reading->runtime, method->table.address, &type));
+        TRY(exact_type_ancestor(reading->runtime, type, CONTEXT, &context));
+    }
+    *result = context != NULL;
+    return NULL;
+}
+
+// A stub, or an override of SynchronizationContext.Wait, has the first row, which says nothing.
 static struct error *find_primitive(struct reading *reading, uint64_t method_desc,
                                     const struct primitive **found)
 {
     struct method_desc method;
     bool is_of_system;
     TRY(read_method(reading->runtime, method_desc, &method, &is_of_system));
-    *found = method.is_il_stub ? primitives : NULL;
-    if (!is_of_system || method.is_il_stub)
-        return NULL;
+    bool is_passed = method.is_il_stub;
     reading->type.length = reading->method.length = 0;
-    TRY(type_def_name_append(reading->runtime, method.table.module, method.table.token, &reading->type));
     TRY(method_simple_name(reading->runtime, &method, &reading->method));
+    if (!is_passed)
+        TRY(is_context_wait(reading, &method, &is_passed));
+    *found = is_passed ? primitives : NULL;
+    if (!is_of_system || is_passed)
+        return NULL;
+    TRY(type_def_name_append(reading->runtime, method.table.module, method.table.token, &reading->type));
     for (const struct primitive *row = primitives; row < primitives + COUNT_OF(primitives) && !*found;
          row++) {
         if (begins_with(text_string(&reading->type), row->type) &&
@@ -269,18 +284,14 @@ struct error *framed_wait_find(struct runtime *runtime, const struct managed_thr
 {
     CLEANUP(reading_deinit) struct reading reading = {runtime, thread};
     *wait = (struct framed_wait){WAIT_NONE};
-    bool may_be_override = false; // of SynchronizationContext.Wait
     vector_foreach (frame, &stack->frames) {
         const struct primitive *row;
         TRY(frame_is_managed(frame) ? find_primitive(&reading, frame->code->body.method_desc, &row)
                                     : find_callee(&reading, frame, &row));
         if (!row && wait->kind == WAIT_JOIN && !wait->object)
             return find_inlined_join(&reading, frame, wait);
-        if (!row && !may_be_override)
-            break;
-        may_be_override = row && (strcmp(row->type, CONTEXT) == 0 || (may_be_override && row == primitives));
         if (!row)
-            continue;
+            break;
         TRY(take_row(&reading, row, frame, wait));
         // The other waits spin with short sleeps, and guard themselves with low-level locks.
         if (wait->kind == WAIT_SLEEP || wait->kind == WAIT_NATIVE)

@@ -7,6 +7,13 @@ namespace Hangs;
 
 public sealed class Account;
 
+public sealed class Watchful : SynchronizationContext
+{
+    public Watchful() => SetWaitNotificationRequired();
+
+    public override int Wait(nint[] waitHandles, bool waitAll, int millisecondsTimeout) => base.Wait(waitHandles, waitAll, millisecondsTimeout);
+}
+
 public static class Scenes
 {
     static readonly TimeSpan Hour = TimeSpan.FromHours(1);
@@ -94,6 +101,7 @@ public static class Scenes
             Monitor.Enter(account);
             allHeld.SignalAndWait();
             SpinWait.SpinUntil(() => table.WaitingWriteCount > 0);
+            SynchronizationContext.SetSynchronizationContext(new Watchful());
             Note(table).EnterReadLock();
         });
         Start("ahead1", () =>
