@@ -40,17 +40,22 @@ static void grouping_deinit(struct grouping *grouping)
     vector_deinit(&grouping->pending);
 }
 
-static struct error *add_shape(struct grouping *grouping, struct shape shape, struct shape **result)
+// These four return NULL without memory.
+static struct shape *add_shape(struct grouping *grouping, struct shape shape)
 {
     shape.number = (uint32_t)grouping->shapes.count;
     struct shape *kept = shape.number < IS_WANTED ? arena_copy(&grouping->arena, &shape, sizeof shape) : NULL;
-    if (!kept)
-        return error_no_memory();
-    *result = kept;
-    return vector_push(&grouping->shapes, kept);
+    CLEANUP(error_cleanup) struct error *error = kept ? vector_push(&grouping->shapes, kept) : NULL;
+    return error ? NULL : kept;
 }
 
-static struct error *shape_of_root(struct grouping *grouping, const struct root *root, struct shape **shape)
+static struct shape *remember(struct map *known, uint64_t key, struct shape *shape)
+{
+    CLEANUP(error_cleanup) struct error *error = shape ? map_put(known, key, shape) : NULL;
+    return error ? NULL : shape;
+}
+
+static struct shape *shape_of_root(struct grouping *grouping, const struct root *root)
 {
     uint64_t key = hash_number(0, root->kind);
     if (root->kind == ROOT_STATIC)
@@ -60,28 +65,22 @@ static struct error *shape_of_root(struct grouping *grouping, const struct root 
     else if (root->kind == ROOT_STACK || root->kind == ROOT_CONSERVATIVE)
         key = hash_number(key, root->frame->method_desc ? root->frame->method_desc
                                                         : (uintptr_t)root->frame->holder);
-    *shape = map_get(&grouping->of_roots, key);
-    if (*shape)
-        return NULL;
-    TRY(add_shape(grouping, (struct shape){0}, shape));
-    return map_put(&grouping->of_roots, key, *shape);
+    struct shape *shape = map_get(&grouping->of_roots, key);
+    return shape ? shape : remember(&grouping->of_roots, key, add_shape(grouping, (struct shape){0}));
 }
 
-static struct error *extend(struct grouping *grouping, uint32_t type, struct shape **shape)
+static struct shape *extend(struct grouping *grouping, struct shape *before, uint32_t type)
 {
-    struct shape *before = *shape;
-    if (before->length == MAX_TYPES_IN_SHAPE)
-        return NULL;
     uint64_t key = (uint64_t)before->number << 32 | type;
-    *shape = map_get(&grouping->of_steps, key);
-    if (*shape)
-        return NULL;
+    struct shape *shape = before->length == MAX_TYPES_IN_SHAPE ? before : map_get(&grouping->of_steps, key);
+    if (shape)
+        return shape;
     for (const struct shape *earlier = before; earlier->parent; earlier = earlier->parent)
-        *shape = earlier->type == type ? before : *shape;
-    if (!*shape)
-        TRY(add_shape(grouping, (struct shape){.type = type, .length = before->length + 1, .parent = before},
-                      shape));
-    return map_put(&grouping->of_steps, key, *shape);
+        shape = earlier->type == type ? before : shape;
+    if (!shape)
+        shape =
+            add_shape(grouping, (struct shape){.type = type, .length = before->length + 1, .parent = before});
+    return remember(&grouping->of_steps, key, shape);
 }
 
 static struct shape *shape_in(const struct grouping *grouping, uint32_t node)
@@ -95,17 +94,16 @@ static struct error *find_shape(struct grouping *grouping, uint32_t node)
     for (; node < graph->index.node_count && !(grouping->entries[node] & HAS_SHAPE);
          node = grouping->origins[node])
         TRY(vector_push(&grouping->pending, node));
-    struct shape *shape;
-    if (node < graph->index.node_count)
-        shape = shape_in(grouping, node);
-    else
-        TRY(shape_of_root(grouping, root_of_origins(graph, grouping->origins, node), &shape));
-    while (grouping->pending.count) {
+    struct shape *shape = node < graph->index.node_count
+                              ? shape_in(grouping, node)
+                              : shape_of_root(grouping, root_of_origins(graph, grouping->origins, node));
+    while (shape && grouping->pending.count) {
         uint32_t *entry = &grouping->entries[grouping->pending.items[--grouping->pending.count]];
-        TRY(extend(grouping, *entry, &shape));
-        *entry = HAS_SHAPE | (grouping->is_wanted[*entry] ? IS_WANTED : 0) | shape->number;
+        shape = extend(grouping, shape, *entry);
+        if (shape)
+            *entry = HAS_SHAPE | (grouping->is_wanted[*entry] ? IS_WANTED : 0) | shape->number;
     }
-    return NULL;
+    return shape ? NULL : error_no_memory();
 }
 
 static int compare_groups(const void *left, const void *right)
