@@ -8,17 +8,21 @@ from harness import paths, sos
 from harness.debuggee import Debuggee
 from harness.heaps import statistics, totals
 
-PEER_COMMANDS = ["gchandles", "dumpheap -live -short"]
+PEER_COMMANDS = ["gchandles", "clrstack -all", "dumpheap -live -short"]
 
 
-def dotnet_dump_misses(found, unseen_handles):
-    """It does not see thread statics, what the runtime's own code holds, or the handles of a heap that is idle."""
+def dotnet_dump_misses(found, unseen_handles, listing):
+    """It does not see thread statics, what the runtime's own code holds, or the handles of a heap that is idle.
+
+    Of a thread in a helper that leaves no Frame it loses frames, which its own clrstack then lacks too.
+    """
     root = found["root"]
     dependents = {handle.get("dependent") for handle in unseen_handles}
     return (
         root["kind"] == "thread-static"
         or root["conservative"]
         or root["name"] == "GCFrame"
+        or (root.get("sp") and f"\n{int(root['sp'], 16):016X} " not in listing)
         or root["slot"] in {handle["handle"] for handle in unseen_handles}
         or any(step["via"] == "dependent handle" and step["address"] in dependents for step in found["path"])
     )
@@ -40,7 +44,7 @@ def compare(cli, core, listing):
     assert len(answers) == len(live - theirs)
     for answer in answers:
         assert answer["roots"]
-        assert [found for found in answer["roots"] if not dotnet_dump_misses(found, unseen)] == []
+        assert [found for found in answer["roots"] if not dotnet_dump_misses(found, unseen, listing)] == []
 
 
 def test_live_objects_equal_dotnet_dump(cli, heap):

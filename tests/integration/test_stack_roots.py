@@ -218,7 +218,8 @@ def test_threads_that_are_stopped_anywhere_lose_no_root(cli, major, folder):
             threads = by_name(answer)
             assert not [warning for warning in answer["warnings"] if "is no object" in warning]
             assert [name for name in spinners if len(spun(threads[name])) < 2] == []
-            assert guesses(threads["Loop"]) == []
+            # The GC's signal takes even this one into the runtime's native code for a moment.
+            assert {each["root"]["holder"] for each in guesses(threads["Loop"])} <= {"native code"}
 
 
 @pytest.mark.parametrize("major", [paths.NET10, pytest.param(paths.NET11, marks=pytest.mark.slow)])
