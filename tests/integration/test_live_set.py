@@ -55,7 +55,7 @@ def test_live_objects_equal_dotnet_dump(cli, heap):
 @pytest.mark.parametrize("server", ["0", "1"])
 def test_a_busy_service_equals_dotnet_dump(cli, major, folder, server):
     with Debuggee(major, folder, paths.SERVICE, DOTNET_gcServer=server) as service:
-        # A dump can fall inside a GC or an allocation, and dotnet-dump dies on some that do not.
+        # A dump can fall inside a GC or an allocation, and on some others dotnet-dump dies or finds a null type.
         for _ in range(12):
             core = service.dump("heap")
             census, graph = cli.answers(core, "dumpheap -stat", "retained")
@@ -63,8 +63,10 @@ def test_a_busy_service_equals_dotnet_dump(cli, major, folder, server):
             environment = paths.clean_environment(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
             done = subprocess.run(peer, capture_output=True, text=True, env=environment)
             if graph["complete"] and done.returncode == 0:
-                break
+                theirs = statistics(sos.analyze(core, ["dumpheap -stat"])[0])
+                if 0 not in theirs:
+                    break
         else:
             pytest.fail(f"no dump could be compared: {graph['warnings']}")
-    assert totals(census) == statistics(sos.analyze(core, ["dumpheap -stat"])[0])
+    assert totals(census) == theirs
     compare(cli, core, done.stdout)
