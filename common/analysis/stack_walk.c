@@ -3,6 +3,7 @@
 // nothing for its helpers; the second needs no files, and overrules the first where they disagree.
 #include "analysis/stack_walk.h"
 
+#include "base/first_error.h"
 #include "contracts/reader.h"
 #include "image/native_unwind.h"
 
@@ -44,10 +45,7 @@ static uint64_t sp_of(const struct registers *registers)
 // Consumes `error`. The first reason is kept, and the walk goes on.
 static struct error *note_gap(struct walk *walk, struct error *error)
 {
-    if (!error || walk->stack->failure || error_is_fatal(error))
-        return error_unless_fatal(error);
-    walk->stack->failure = error;
-    return NULL;
+    return first_error_keep(&walk->stack->failure, error);
 }
 
 static struct error *add_frame(struct walk *walk, struct stack_frame frame, const struct registers *registers)

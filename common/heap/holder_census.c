@@ -2,6 +2,7 @@
 
 #include "analysis/display_name.h"
 #include "base/cleanup.h"
+#include "base/first_error.h"
 #include "base/hash.h"
 #include "base/large_array.h"
 #include "heap/retention.h"
@@ -29,15 +30,6 @@ static void survey_deinit(struct survey *survey)
     large_array_destroy(&survey->types);
     large_array_destroy(&survey->of_roots);
     large_array_destroy(&survey->root_indexes);
-}
-
-// Consumes `error`.
-static struct error *note_gap(struct holder_census *census, struct error *error)
-{
-    if (!error || census->gap || error_is_fatal(error))
-        return error_unless_fatal(error);
-    census->gap = error;
-    return NULL;
 }
 
 static struct error *find_child(struct holder_census *census, struct holder *parent, struct named_type named,
@@ -80,8 +72,9 @@ static struct error *find_root_holder(const struct survey *survey, uint32_t node
     uint32_t index = root_index_of(survey, node);
     if (!survey->of_roots[index]) {
         CLEANUP(text_deinit) struct text label = {0};
-        TRY(note_gap(survey->census, root_label_append(survey->graph->runtime,
-                                                       &survey->graph->roots.all.items[index], &label)));
+        TRY(first_error_keep(
+            &survey->census->gap,
+            root_label_append(survey->graph->runtime, &survey->graph->roots.all.items[index], &label)));
         TRY(text_error(&label));
         TRY(find_child(survey->census, &survey->census->all, named(text_string(&label)),
                        &survey->of_roots[index]));
@@ -122,8 +115,9 @@ struct error *holder_census_add(struct holder_census *census, struct heap_graph 
     for (uint32_t type = 0; type < graph->index.totals.count; type++) {
         const char *name = "";
         if (heap_graph_type(graph, type))
-            TRY(note_gap(census, type_display_name(graph->runtime, heap_graph_type(graph, type)->method_table,
-                                                   &name)));
+            TRY(first_error_keep(
+                &census->gap,
+                type_display_name(graph->runtime, heap_graph_type(graph, type)->method_table, &name)));
         survey.types[type] = named(name);
     }
     const struct retention *retention = &graph->retention;

@@ -184,7 +184,7 @@ static bool is_blocked_by(const struct waiter *waiter, const struct waiter *owne
 }
 
 // Of all that it holds, only what others wait for is known without a walk of the heap.
-static struct error *put_holds(const struct wait_view *view, const struct waiter *owner, bool is_quiet)
+static struct error *put_holds(const struct wait_view *view, const struct waiter *owner)
 {
     struct writer *out = view->threads.out;
     CLEANUP(map_deinit) struct map shown = {0};
@@ -202,8 +202,7 @@ static struct error *put_holds(const struct wait_view *view, const struct waiter
         TRY(put_subject(view, &held));
         out_end(out);
         TRY(waiter_subject_append(view, &held, &subject));
-        if (!is_quiet)
-            out_line(out, "      holds %s", text_string(&subject));
+        out_line(out, "      holds %s", text_string(&subject));
     }
     out_end(out);
     return NULL;
@@ -221,7 +220,7 @@ struct error *waiter_put(const struct wait_view *view, const struct waiter *wait
     line.length = 0;
     TRY(put_site(view, waiter, &line));
     out_line(out, "      at %s", text_string(&line));
-    TRY(put_holds(view, waiter, is_quiet));
+    TRY(put_holds(view, waiter));
     line.length = 0;
     TRY(put_wait(view, waiter, &line));
     out_line(out, "      %s", text_string(&line));
