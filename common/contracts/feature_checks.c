@@ -13,7 +13,7 @@
 #include "contracts/stubs.h"
 #include "contracts/sync_block.h"
 
-#define NEEDS(feature) (1U << FEATURE_##feature)
+#define NEEDS(feature) (UINT64_C(1) << FEATURE_##feature)
 
 // Version numbers were reset in .NET 11, so each contract has one name in each series.
 struct known_contract {
@@ -24,7 +24,7 @@ struct known_contract {
 
 static const struct feature_rules {
     const char *name;
-    unsigned needs;
+    uint64_t needs;
     struct known_contract contracts[2];
     struct error *(*check)(struct runtime *runtime);
 } rules[FEATURE_COUNT] = {
