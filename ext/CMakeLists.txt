@@ -8,3 +8,7 @@ add_executable(clrlens ${cli_sources})
 target_compile_definitions(clrlens PRIVATE CLRLENS_EXTENSION_DIRECTORY="../${EXTENSION_DIRECTORY}")
 target_link_libraries(clrlens PRIVATE clrlens_ext PkgConfig::EDIT)
 install(TARGETS clrlens DESTINATION bin)
+
+if(NOT CLRLENS_SANITIZE)
+  add_subdirectory(preload)
+endif()

@@ -12,5 +12,4 @@ add_library(clrlens-lldb MODULE plugin.cpp abbreviations.cpp follower.cpp lldb_h
 target_include_directories(clrlens-lldb SYSTEM PRIVATE ${LLDB_INCLUDE_DIRECTORY})
 target_link_libraries(clrlens-lldb PRIVATE clrlens_ext)
 target_link_options(clrlens-lldb PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-add_library(clrlens-program-link MODULE program_link.c)
-install(TARGETS clrlens-lldb clrlens-program-link DESTINATION ${EXTENSION_DIRECTORY})
+install(TARGETS clrlens-lldb DESTINATION ${EXTENSION_DIRECTORY})

@@ -152,10 +152,7 @@ static struct error *add_lldb_files(pid_t process, struct words *arguments)
     TRY(locate_program(process, &program));
     if (!program.length)
         return NULL;
-    // See lldb/program_link.c.
-    CLEANUP(free_pointer) char *library = NULL;
-    TRY(find_installed("lldb", "libclrlens-program-link.so", &library));
-    TRY(set_variable("LD_PRELOAD", "%s %s", library, getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""));
+    // See ext/preload/program_link.c.
     TRY(set_variable("CLRLENS_PROGRAM_LINK", "/proc/%d/exe", process));
     TRY(set_variable("CLRLENS_PROGRAM", "%s", text_string(&program)));
     TRY(add(arguments, "-O"));
@@ -174,6 +171,68 @@ static struct error *add_lldb_files(pid_t process, struct words *arguments)
     return add(arguments, "target modules search-paths add / /proc/%d/root/", process);
 }
 
+static bool is_program(struct text *path)
+{
+    struct stat status;
+    return stat(text_string(path), &status) == 0 && S_ISREG(status.st_mode) &&
+           access(text_string(path), X_OK) == 0;
+}
+
+// As a shell would. The debuggers look in the current folder first, and open without a program if none is
+// found.
+static struct error *find_program(const char *name, struct text *path)
+{
+    const char *extension = strrchr(name, '.');
+    if (extension && strcmp(extension, ".dll") == 0)
+        return error_new(ERROR_USAGE, "%s is an assembly, not a program. Write -- dotnet %s", name, name);
+    text_append(path, name);
+    if (strchr(name, '/') && is_program(path))
+        return NULL;
+    for (const char *folders = strchr(name, '/') ? NULL : getenv("PATH"); folders && *folders;) {
+        size_t length = strcspn(folders, ":");
+        path->length = 0;
+        text_printf(path, "%.*s/%s", length ? (int)length : 1, length ? folders : ".", name);
+        if (is_program(path))
+            return NULL;
+        folders += length + (folders[length] == ':');
+    }
+    return error_new(ERROR_MISSING_FILE, "there is no program %s%s. Give the path of an executable file",
+                     name, strchr(name, '/') ? "" : " on PATH");
+}
+
+// See ext/preload. The variable has no way to quote a path.
+static struct error *preload(const char *debugger)
+{
+    CLEANUP(free_pointer) char *library = NULL;
+    TRY(find_installed(debugger, "libclrlens-preload.so", &library));
+    const char *others = getenv("LD_PRELOAD");
+    if (!strpbrk(library, " :"))
+        return set_variable("LD_PRELOAD", "%s%s%s", library, others ? " " : "", others ? others : "");
+    fprintf(stderr, "clrlens: warning: its own path has a space or a colon, so %s goes without %s\n",
+            debugger, path_base_name(library));
+    return NULL;
+}
+
+static struct error *begin(const char *debugger, const struct session *session, struct words *arguments)
+{
+    TRY(add(arguments, "%s", debugger));
+    if (is_gdb(debugger))
+        TRY(add(arguments, "-q"));
+    return add_setup(debugger, session, arguments);
+}
+
+// Ends with `rest`, and returns only on failure.
+NEVER_NULL static struct error *replace_process(struct words *arguments, char *const *rest)
+{
+    for (; *rest; rest++)
+        TRY(add(arguments, "%s", *rest));
+    TRY(vector_push(&arguments->all, NULL));
+    const char *debugger = arguments->all.items[0];
+    execvp(debugger, (char *const *)arguments->all.items);
+    return error_new(ERROR_SYSTEM, "cannot run %s: %s. Install it, or use clrlens without a debugger",
+                     debugger, strerror(errno));
+}
+
 struct error *debugger_launch(const char *debugger, struct session *session,
                               const struct target_choice *choice, char *const *extra)
 {
@@ -181,20 +240,42 @@ struct error *debugger_launch(const char *debugger, struct session *session,
     if (choice->pid)
         TRY(check_before_attach(debugger, (pid_t)target_about(session->target)->pid));
     CLEANUP(words_deinit) struct words arguments = {0};
-    TRY(add(&arguments, "%s", debugger));
-    if (is_gdb(debugger))
-        TRY(add(&arguments, "-q"));
-    TRY(add_setup(debugger, session, &arguments));
+    TRY(begin(debugger, session, &arguments));
+    if (choice->pid)
+        TRY(preload(debugger));
     if (choice->pid && !is_gdb(debugger))
         TRY(add_lldb_files(choice->pid, &arguments));
     TRY(add(&arguments, "%s", choice->core ? "-c" : "-p"));
     TRY(choice->core ? add(&arguments, "%s", choice->core) : add(&arguments, "%d", choice->pid));
     if (choice->core)
         TRY(add_executable(session, &arguments));
-    for (; *extra; extra++)
-        TRY(add(&arguments, "%s", *extra));
-    TRY(vector_push(&arguments.all, NULL));
-    execvp(debugger, (char *const *)arguments.all.items);
-    return error_new(ERROR_SYSTEM, "cannot run %s: %s. Install it, or use clrlens without a debugger",
-                     debugger, strerror(errno));
+    return replace_process(&arguments, extra);
+}
+
+struct error *debugger_launch_program(const char *debugger, const struct session *session, char *const *words)
+{
+    char *const *dashes = words;
+    while (*dashes && strcmp(*dashes, "--") != 0)
+        dashes++;
+    if (!*dashes)
+        return error_new(ERROR_USAGE,
+                         "%s needs a target before %s, or -- PROGRAM after it. See 'clrlens --help'",
+                         debugger, *words);
+    if (!dashes[1])
+        return error_new(ERROR_USAGE, "a program must follow --. See 'clrlens --help'");
+    CLEANUP(text_deinit) struct text program = {0};
+    TRY(find_program(dashes[1], &program));
+    CLEANUP(words_deinit) struct words arguments = {0};
+    TRY(begin(debugger, session, &arguments));
+    TRY(preload(debugger));
+    if (!getenv("DOTNET_EnableWriteXorExecute") && !getenv("COMPlus_EnableWriteXorExecute")) {
+        TRY(add(&arguments, "%s", is_gdb(debugger) ? "-iex" : "-O"));
+        TRY(add(&arguments, "%s DOTNET_EnableWriteXorExecute=0",
+                is_gdb(debugger) ? "set environment" : "settings append target.env-vars"));
+    }
+    for (; words != dashes; words++)
+        TRY(add(&arguments, "%s", *words));
+    TRY(add(&arguments, "%s", is_gdb(debugger) ? "--args" : "--"));
+    TRY(add(&arguments, "%s", text_string(&program)));
+    return replace_process(&arguments, dashes + 2);
 }

@@ -12,3 +12,8 @@ MUST_CHECK struct error *debugger_print_init_line(const char *debugger);
 // the debugger. Returns only on failure.
 NEVER_NULL MUST_CHECK struct error *debugger_launch(const char *debugger, struct session *session,
                                                     const struct target_choice *choice, char *const *extra);
+
+// The same for a program that is yet to be run. `words` are the debugger's arguments, "--", then the program
+// and its own.
+NEVER_NULL MUST_CHECK struct error *
+debugger_launch_program(const char *debugger, const struct session *session, char *const *words);

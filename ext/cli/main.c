@@ -12,6 +12,7 @@ static const char usage[] =
     "       clrlens [--search DIR]... TARGET -c COMMAND...    run several; stops at a failure\n"
     "       clrlens [--search DIR]... TARGET                  a prompt, or commands from standard input\n"
     "       clrlens [--search DIR]... gdb|lldb TARGET [ARGS]  open that debugger, with clrlens loaded\n"
+    "       clrlens [--search DIR]... gdb|lldb [ARGS] -- PROGRAM [ARGS]   the same, ready to run a program\n"
     "       clrlens ps                                        list the .NET processes\n"
     "       clrlens init gdb|lldb                             print the line that loads the extension\n"
     "       clrlens help [COMMAND]\n"
@@ -64,6 +65,8 @@ static struct error *parse_up_to_target(char **words, struct session *session, s
             TRY(session_add_search_directory(session, word + strlen(search_equals)));
         else if (word_is_flag(word, "json"))
             line->json = true;
+        else if (word[0] == '-' && line->debugger)
+            break; // the debugger's own, before a program
         else if (word[0] == '-')
             return usage_error("unknown option ", word);
         else if (!line->debugger && is_debugger_name(word))
@@ -72,9 +75,8 @@ static struct error *parse_up_to_target(char **words, struct session *session, s
             line->target.core = word;
     }
     line->rest = words;
-    return line->target.core || line->target.pid || (*words && !line->debugger)
-               ? NULL
-               : usage_error("give a core dump or -p PID", "");
+    return line->target.core || line->target.pid || *words ? NULL
+                                                           : usage_error("give a core dump or -p PID", "");
 }
 
 static bool is_command_option(const char *word)
@@ -135,6 +137,8 @@ static enum status run(char **words, struct session *session, struct command_lin
     struct error *error = parse_up_to_target(words, session, line);
     if (error)
         return cli_fail(error);
+    if (line->debugger && !line->target.core && !line->target.pid)
+        return cli_fail(debugger_launch_program(line->debugger, session, line->rest));
     if (line->debugger)
         return cli_fail(debugger_launch(line->debugger, session, &line->target,
                                         line->rest + (*line->rest && strcmp(*line->rest, "--") == 0)));

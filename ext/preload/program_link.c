@@ -1,4 +1,4 @@
-// Preloaded by `clrlens lldb` for a process whose program is in a container, or was deleted. lldb and its
+// For lldb and a process whose program is in a container, or was deleted. lldb and its
 // server open the path that /proc/PID/exe names, which is then another file or none; lldb-server 14 crashes.
 // So that one link is made to name a path that does lead to the program.
 #include <fcntl.h>
