@@ -70,6 +70,9 @@ build_debuggees() {
     build_zoo
     build_stacks
     dotnet_build tests/debuggees/Plugin build/debuggees/debug Debug
+    dotnet_build tests/debuggees/Breaks build/debuggees/breaks
+    dotnet_build tests/debuggees/Breaks build/debuggees/breaks-runtime-async RuntimeAsync
+    precompile build/debuggees/breaks/Breaks.dll
     dotnet_build tests/debuggees/Hangs build/debuggees/hangs
     dotnet_build tests/debuggees/Heap build/debuggees/heap
     dotnet_build tests/debuggees/Leaks build/debuggees/leaks
