@@ -132,6 +132,8 @@ static struct error *read_host_usage(struct reader *in, const struct code_heap *
         if (!size || size > heap->current_address - block)
             return misfit(heap);
         usage->used -= size;
+        usage->free_blocks++;
+        usage->largest_free = MAX(usage->largest_free, size);
         previous_end = block + size;
     }
     TRY(reader_finish(in));
@@ -141,6 +143,7 @@ static struct error *read_host_usage(struct reader *in, const struct code_heap *
 static struct error *read_usage(struct runtime *runtime, const struct code_heap *heap,
                                 struct heap_usage *usage)
 {
+    *usage = (struct heap_usage){0};
     READER(in, runtime);
     if (heap->kind == HEAP_UNKNOWN)
         return error_new(ERROR_UNSUPPORTED,

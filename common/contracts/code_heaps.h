@@ -27,7 +27,9 @@ struct code_heap {
 
 struct heap_usage {
     uint64_t committed;
-    uint64_t used; // by code, stubs and their headers; a host heap's free blocks do not count
+    uint64_t used;         // by code, stubs and their headers; a host heap's free blocks do not count
+    uint64_t free_blocks;  // HEAP_HOST
+    uint64_t largest_free; // HEAP_HOST
 };
 
 MUST_CHECK struct error *jit_manager_read(struct runtime *runtime, enum manager_kind kind,

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 
 enum { FIRST_VERSION_IS_ACTIVE = 0x4, NODE_IS_ACTIVE = 0x1, IL_VERSION_IS_NODE = 1 };
+enum { MAX_DEBUG_INFO_SIZE = 1 << 24 };
 
 static struct error *read_active_il_version(struct reader *in, const struct method_desc *method, uint64_t *id)
 {
@@ -171,6 +172,114 @@ struct error *code_version_tier(struct runtime *runtime, const struct method_des
     uint64_t stored = read_field(&in, version->node, NativeCodeVersionNode_OptimizationTier);
     TRY(reader_finish(&in));
     return decode_tier(stored, tier);
+}
+
+struct error *code_body_tier(struct runtime *runtime, const struct method_desc *method, uint64_t code,
+                             enum tier *tier)
+{
+    *tier = TIER_UNKNOWN;
+    if (!method->is_tiered)
+        return code_version_tier(runtime, method, &(struct code_version){.code = code}, tier);
+    const code_version_list *versions;
+    TRY(code_versions_list(runtime, method, &versions));
+    const struct code_version *version = code_version_at(versions, code);
+    return version ? code_version_tier(runtime, method, version, tier) : NULL;
+}
+
+// An OSR version points to the description of its parent's frame, which is a part of the parent's debug info.
+static struct error *choose_by_patchpoints(struct runtime *runtime, const struct code_version *osr,
+                                           const address_list *candidates, uint64_t *parent)
+{
+    READER(in, runtime);
+    uint64_t patchpoints = read_field(&in, osr->node, NativeCodeVersionNode_PatchpointInfo);
+    uint64_t nearest = MAX_DEBUG_INFO_SIZE;
+    vector_foreach (code, candidates) {
+        struct code_block block;
+        TRY(code_block_find(runtime, *code, &block));
+        uint64_t debug_info = read_field(&in, block.header, RealCodeHeader_DebugInfo);
+        if (debug_info && patchpoints - debug_info < nearest) {
+            nearest = patchpoints - debug_info;
+            *parent = *code;
+        }
+    }
+    TRY(reader_finish(&in));
+    return *parent ? NULL
+                   : error_new(ERROR_BAD_DATA,
+                               "no version of its method leads into the OSR code at 0x%" PRIx64, osr->code);
+}
+
+// A call that began in tier 0 can ask for its OSR body after newer versions were made, so order does not
+// tell.
+static struct error *osr_continues(struct runtime *runtime, const struct method_desc *method,
+                                   const code_version_list *versions, const struct code_version *osr,
+                                   const struct code_version *current, bool *continues)
+{
+    *continues = false;
+    bool is_candidate = false;
+    CLEANUP(vector_deinit) address_list candidates = {0};
+    for (const struct code_version *older = versions->items; older < osr; older++) {
+        enum tier tier;
+        TRY(code_version_tier(runtime, method, older, &tier));
+        if (older->il_version != osr->il_version || (tier != TIER_0 && tier != TIER_0_INSTRUMENTED))
+            continue;
+        is_candidate |= older == current;
+        TRY(vector_push(&candidates, older->code));
+    }
+    if (!is_candidate)
+        return NULL;
+    uint64_t parent = candidates.count == 1 ? current->code : 0;
+    if (!parent)
+        TRY(choose_by_patchpoints(runtime, osr, &candidates, &parent));
+    *continues = parent == current->code;
+    return NULL;
+}
+
+struct error *code_body_is_superseded(struct runtime *runtime, const struct method_desc *method,
+                                      uint64_t code, bool *is_superseded)
+{
+    *is_superseded = false;
+    if (method->method_class == METHOD_DYNAMIC)
+        return NULL;
+    const code_version_list *versions;
+    TRY(code_versions_list(runtime, method, &versions));
+    const struct code_version *version = code_version_at(versions, code);
+    const struct code_version *current = code_version_current(versions);
+    if (!version) {
+        // An edit takes the old body off the list. With tiering, a body on no list is about to join it.
+        *is_superseded = current && !method->is_tiered;
+        return NULL;
+    }
+    if (version == current)
+        return NULL;
+    READER(in, runtime);
+    uint64_t active_il;
+    TRY(read_active_il_version(&in, method, &active_il));
+    *is_superseded = version->il_version != active_il;
+    if (*is_superseded || !current)
+        return NULL;
+    enum tier tier;
+    TRY(code_version_tier(runtime, method, version, &tier));
+    // Any other version that is newer than the current one is about to replace it.
+    bool is_in_use = version > current;
+    if (tier == TIER_OSR)
+        TRY(osr_continues(runtime, method, versions, version, current, &is_in_use));
+    *is_superseded = !is_in_use;
+    return NULL;
+}
+
+const char *tier_name(enum tier tier)
+{
+    static const char *const names[TIER_COUNT] = {
+        [TIER_READY_TO_RUN] = "readytorun",
+        [TIER_0] = "tier0",
+        [TIER_0_INSTRUMENTED] = "tier0-instrumented",
+        [TIER_OSR] = "osr",
+        [TIER_1] = "tier1",
+        [TIER_1_INSTRUMENTED] = "tier1-instrumented",
+        [TIER_OPTIMIZED] = "optimized",
+        [TIER_MIN_OPTS] = "minopts",
+    };
+    return names[tier];
 }
 
 struct error *tiers_check(struct runtime *runtime)

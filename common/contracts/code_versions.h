@@ -39,4 +39,16 @@ const struct code_version *code_version_at(const code_version_list *versions, ui
 MUST_CHECK struct error *code_version_tier(struct runtime *runtime, const struct method_desc *method,
                                            const struct code_version *version, enum tier *tier);
 
+// The tier of a body in a code heap. TIER_UNKNOWN while the runtime has yet to publish it.
+MUST_CHECK struct error *code_body_tier(struct runtime *runtime, const struct method_desc *method,
+                                        uint64_t code, enum tier *tier);
+
+// Whether another body has taken this one's place, so that no new call can come to it. An OSR body lasts as
+// long as the one whose loop leads into it.
+MUST_CHECK struct error *code_body_is_superseded(struct runtime *runtime, const struct method_desc *method,
+                                                 uint64_t code, bool *is_superseded);
+
+// "tier0", "osr" and so on, as JSON has them. NULL for TIER_UNKNOWN.
+const char *tier_name(enum tier tier);
+
 MUST_CHECK struct error *tiers_check(struct runtime *runtime);

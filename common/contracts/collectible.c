@@ -2,12 +2,11 @@
 
 #include "contracts/feature_checks.h"
 #include "contracts/fields.h"
-#include "contracts/method_desc.h"
 #include "contracts/reader.h"
 
 #include <inttypes.h>
 
-enum { TYPE_IS_COLLECTIBLE = 0x200000, TAG_TYPE_DESC = 0x2 };
+enum { TYPE_IS_COLLECTIBLE = 0x200000, TAG_TYPE_DESC = 0x2, CHUNK_HAS_LOADER_MODULE = 0x8000 };
 
 // The managed object's scout, whose one field follows its MethodTable, points back to the allocator.
 static struct error *verify_keeper(struct runtime *runtime, uint64_t allocator, uint64_t object)
@@ -35,16 +34,20 @@ struct error *collectible_allocator_keeper(struct runtime *runtime, uint64_t all
     return NULL;
 }
 
+// An instantiation over a collectible type is loaded in that type's module, and not in its own.
+static uint64_t type_loader_module(struct reader *in, uint64_t method_table)
+{
+    return read_field(in, read_field(in, method_table, MethodTable_AuxiliaryData),
+                      MethodTableAuxiliaryData_LoaderModule);
+}
+
 struct error *collectible_type_keeper(struct runtime *runtime, uint64_t method_table, uint64_t *object)
 {
     *object = 0;
     READER(in, runtime);
     if (!(read_field(&in, method_table, MethodTable_MTFlags) & TYPE_IS_COLLECTIBLE))
         return reader_finish(&in);
-    // An instantiation over a collectible type is loaded in that type's module, and not in its own.
-    uint64_t module = read_field(&in, read_field(&in, method_table, MethodTable_AuxiliaryData),
-                                 MethodTableAuxiliaryData_LoaderModule);
-    uint64_t allocator = read_field(&in, module, Module_LoaderAllocator);
+    uint64_t allocator = read_field(&in, type_loader_module(&in, method_table), Module_LoaderAllocator);
     TRY(reader_finish(&in));
     return collectible_allocator_keeper(runtime, allocator, object);
 }
@@ -87,4 +90,29 @@ struct error *collectible_method_keepers(struct runtime *runtime, uint64_t metho
         TRY(add_type_keeper(runtime, argument, objects));
     }
     return NULL;
+}
+
+struct error *method_loader_module(struct runtime *runtime, const struct method_desc *method,
+                                   uint64_t *module)
+{
+    READER(in, runtime);
+    if (read_field(&in, method->chunk, MethodDescChunk_FlagsAndTokenRange) & CHUNK_HAS_LOADER_MODULE) {
+        // It follows the chunk's methods, whose size is stored less one.
+        uint64_t size = (read_field(&in, method->chunk, MethodDescChunk_Size) + 1) *
+                        layout_value(&in, Global_MethodDescAlignment);
+        *module = read_pointer(&in, method->chunk + layout_value(&in, SizeOf_MethodDescChunk) + size);
+    } else {
+        *module = method->table.is_collectible ? type_loader_module(&in, method->table.address)
+                                               : method->table.module;
+    }
+    return reader_finish(&in);
+}
+
+struct error *module_load_context(struct runtime *runtime, uint64_t module, uint64_t *object)
+{
+    READER(in, runtime);
+    uint64_t binder = read_field(&in, read_field(&in, module, Module_PEAssembly), PEAssembly_AssemblyBinder);
+    uint64_t handle = binder ? read_field(&in, binder, AssemblyBinder_AssemblyLoadContext) : 0;
+    *object = handle ? read_pointer(&in, handle) : 0;
+    return reader_finish(&in);
 }

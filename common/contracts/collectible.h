@@ -1,7 +1,7 @@
 // What keeps the assemblies of an AssemblyLoadContext that can be unloaded.
 #pragma once
 
-#include "contracts/runtime.h"
+#include "contracts/method_desc.h"
 
 // The System.Reflection.LoaderAllocator that every object of this type keeps alive. Zero unless the type is
 // collectible.
@@ -17,3 +17,11 @@ MUST_CHECK struct error *collectible_method_keepers(struct runtime *runtime, uin
 // unloaded.
 MUST_CHECK struct error *collectible_allocator_keeper(struct runtime *runtime, uint64_t allocator,
                                                       uint64_t *object);
+
+// The module whose LoaderAllocator has the method and its code. For an instantiation over a collectible type,
+// that is the type's module.
+MUST_CHECK struct error *method_loader_module(struct runtime *runtime, const struct method_desc *method,
+                                              uint64_t *module);
+
+// The managed AssemblyLoadContext that the module was loaded into. Zero if it has none, or has lost it.
+MUST_CHECK struct error *module_load_context(struct runtime *runtime, uint64_t module, uint64_t *object);
