@@ -1,11 +1,13 @@
 #include "base/cleanup.h"
 #include "commands/address.h"
+#include "commands/code_growth_output.h"
+#include "commands/code_holder_output.h"
 #include "commands/method_output.h"
-#include "contracts/code_heaps.h"
 
 #include <inttypes.h>
 
-enum { OPTION_METHODS };
+enum { OPTION_METHODS, OPTION_STAT, OPTION_HOLDERS, OPTION_GROUP, OPTION_LIMIT, OPTION_ALL };
+enum { DEFAULT_ROWS = 5 };
 
 static const char *const manager_names[MANAGER_KIND_COUNT] = {
     [MANAGER_JIT] = "jit", [MANAGER_INTERPRETER] = "interpreter"};
@@ -26,6 +28,8 @@ struct listing {
     struct heap_usage total; // of the heaps whose usage is known
     uint64_t total_reserved;
     uint64_t total_methods;
+    struct code_census census; // for -stat
+    bool has_census;
 };
 
 static void listing_deinit(struct listing *listing)
@@ -33,6 +37,7 @@ static void listing_deinit(struct listing *listing)
     vector_foreach (listed, &listing->heaps)
         vector_deinit(&listed->methods);
     vector_deinit(&listing->heaps);
+    code_census_deinit(&listing->census);
 }
 
 // `wanted` is a heap's address or any address in it; NULL for every heap.
@@ -73,6 +78,14 @@ static void put_managers(const struct listing *listing)
     out_end(out);
 }
 
+static struct error *find_methods(const struct listing *listing, struct listed_heap *listed)
+{
+    struct error *error = code_heap_methods(listing->runtime, &listed->heap, &listed->methods);
+    return out_tolerate(
+        listing->out,
+        error_context(error, "methods of the code heap at 0x%" PRIx64 " are left out", listed->heap.address));
+}
+
 static struct error *put_sizes(struct listing *listing, struct listed_heap *listed)
 {
     struct writer *out = listing->out;
@@ -92,9 +105,7 @@ static struct error *put_sizes(struct listing *listing, struct listed_heap *list
         listing->total.committed += usage.committed;
         listing->total.used += usage.used;
     }
-    error = code_heap_methods(listing->runtime, heap, &listed->methods);
-    TRY(out_tolerate(
-        out, error_context(error, "methods of the code heap at 0x%" PRIx64 " are left out", heap->address)));
+    TRY(find_methods(listing, listed));
     out_number(out, "methods", NULL, listed->methods.count);
     listing->total_methods += listed->methods.count;
     return NULL;
@@ -164,6 +175,19 @@ static struct error *put_heaps(struct listing *listing)
     return NULL;
 }
 
+static struct error *put_superseded(const struct method_view *view, uint64_t start)
+{
+    bool is_superseded = false;
+    struct error *error = NULL;
+    if (view->is_readable)
+        error = code_body_is_superseded(view->runtime, &view->method, start, &is_superseded);
+    if (error || !view->is_readable)
+        out_null(view->out, "superseded");
+    else
+        out_bool(view->out, "superseded", NULL, is_superseded);
+    return out_tolerate(view->out, error);
+}
+
 static struct error *put_body(const struct listing *listing, const struct code_heap *heap, uint64_t start)
 {
     struct writer *out = listing->out;
@@ -180,6 +204,8 @@ static struct error *put_body(const struct listing *listing, const struct code_h
     out_number(out, "size", NULL, body.size);
     out_string(out, "kind", NULL, method_view_kind(&view, &body));
     out_string(out, "tier", NULL, tier);
+    if (listing->has_census)
+        TRY(put_superseded(&view, start));
     out_string(out, "method", NULL, view.name);
     TRY(method_view_put_async_role(&view));
     out_address(out, "method_desc", NULL, body.method_desc);
@@ -198,8 +224,17 @@ static struct error *put_bodies(const struct listing *listing)
         {"method", "Method", 0},
         {0},
     };
+    static const struct column census_columns[] = {
+        {"start", "Start", -ADDRESS_WIDTH},
+        {"size", "Size", 7},
+        {"kind", "Kind", -7},
+        {"tier", "Tier", -18},
+        {"superseded", "Superseded", -10},
+        {"method", "Method", 0},
+        {0},
+    };
     out_blank_line(listing->out);
-    out_begin_table(listing->out, "bodies", columns);
+    out_begin_table(listing->out, "bodies", listing->has_census ? census_columns : columns);
     vector_foreach (listed, &listing->heaps) {
         vector_foreach (start, &listed->methods)
             TRY(put_body(listing, &listed->heap, *start));
@@ -208,22 +243,49 @@ static struct error *put_bodies(const struct listing *listing)
     return NULL;
 }
 
+static struct error *put_statistics(struct listing *listing, const char *const *options, uint64_t limit)
+{
+    struct code_census *census = &listing->census;
+    census->runtime = listing->runtime;
+    vector_foreach (listed, &listing->heaps) {
+        TRY(find_methods(listing, listed));
+        TRY(out_tolerate(listing->out, code_census_add(census, &listed->heap, &listed->methods)));
+    }
+    TRY(out_tolerate(listing->out, code_census_finish(census)));
+    TRY(code_growth_put(listing->out, census, limit));
+    if (options[OPTION_HOLDERS] || options[OPTION_GROUP])
+        return code_holders_put(listing->out, census, options[OPTION_GROUP], limit);
+    code_holders_put_skipped(listing->out, census);
+    return NULL;
+}
+
 static struct error *run_codeheaps(struct invocation *call)
 {
+    const char *const *options = call->option_values;
+    bool has_census = options[OPTION_STAT] || options[OPTION_HOLDERS] || options[OPTION_GROUP];
+    if (!has_census && (options[OPTION_LIMIT] || options[OPTION_ALL]))
+        return error_new(ERROR_USAGE, "-limit and -all are for the tables of -stat. Add -stat");
+    uint64_t limit = options[OPTION_ALL] ? UINT64_MAX : DEFAULT_ROWS;
+    if (options[OPTION_LIMIT])
+        TRY(number_parse(options[OPTION_LIMIT], "a count", &limit));
     uint64_t wanted = 0;
     bool one_heap = call->operands.count;
     if (one_heap)
         TRY(address_parse(call->session, call->operands.items[0], &wanted));
-    CLEANUP(listing_deinit) struct listing listing = {.out = call->out};
+    CLEANUP(listing_deinit) struct listing listing = {.out = call->out, .has_census = has_census};
     TRY(invocation_runtime(call, &listing.runtime));
     TRY(add_heaps(&listing, MANAGER_JIT, one_heap ? &wanted : NULL));
     TRY(out_tolerate(call->out, add_heaps(&listing, MANAGER_INTERPRETER, one_heap ? &wanted : NULL)));
     if (one_heap && !listing.heaps.count)
         return error_new(ERROR_NOT_FOUND, "no code heap is at or holds 0x%" PRIx64 ". 'codeheaps' lists them",
                          wanted);
-    put_managers(&listing);
-    TRY(put_heaps(&listing));
-    return call->option_values[OPTION_METHODS] ? put_bodies(&listing) : NULL;
+    if (has_census) {
+        TRY(put_statistics(&listing, options, limit));
+    } else {
+        put_managers(&listing);
+        TRY(put_heaps(&listing));
+    }
+    return options[OPTION_METHODS] ? put_bodies(&listing) : NULL;
 }
 
 const struct command codeheaps_command = {
@@ -235,8 +297,19 @@ const struct command codeheaps_command = {
     .description = "Shows the JIT manager and each heap on its list, newest first, with its range,\n"
                    "its reserved, committed and used bytes, and its number of methods. Loader heaps\n"
                    "hold ordinary methods, host heaps dynamic ones. HEAP picks one heap, by its\n"
-                   "address or by any address in its range.",
-    .options = {[OPTION_METHODS] = {"methods", "also list every body, with its size, tier and name"}},
-    .examples = {"codeheaps", "codeheaps -methods", "codeheaps -methods $pc"},
+                   "address or by any address in its range.\n"
+                   "For heaps that grow, -stat says what the code is, and -holders what keeps it.",
+    .options =
+        {
+            [OPTION_METHODS] = {"methods", "also list every body, with its size, tier and name"},
+            [OPTION_STAT] = {"stat", "totals by tier, module, loader allocator and name"},
+            [OPTION_HOLDERS] = {"holders", "-stat, and what holds the largest groups; walks the GC heap"},
+            [OPTION_GROUP] = {"group", "-holders for the group of this name, or with it in its name",
+                              .value_name = "NAME"},
+            [OPTION_LIMIT] = {"limit", "at most this many rows of a table, and paths (5)", .value_name = "N"},
+            [OPTION_ALL] = {"all", "all rows and paths"},
+        },
+    .examples = {"codeheaps", "codeheaps -methods", "codeheaps -methods $pc", "codeheaps -stat",
+                 "codeheaps -holders", "codeheaps -group Regex"},
     .run = run_codeheaps,
 };

@@ -189,6 +189,55 @@ TEST_EACH(a_cyclic_or_oversized_free_block_spoils_only_its_heap, 2)
     ck_assert_uint_eq(number_at(answer_item(answer, "heaps", 1, 2), "used"), FAKE_HEAP_ALLOCATED);
 }
 
+TEST(statistics_give_the_free_and_the_largest_free_bytes_of_host_heaps)
+{
+    fake_runtime_init(x64_model);
+    struct fake_heap holed = add_heap(HEAP_TYPE_HOST);
+    add_free_blocks(&holed);
+    add_heap(HEAP_TYPE_LOADER);
+    add_heap(HEAP_TYPE_HOST);
+    struct answer *answer = run_json("codeheaps -stat");
+    assert_complete(answer);
+    const json_t *listed = answer_item(answer, "host_heaps", 0, 2);
+    ck_assert_uint_eq(address_at(listed, "address"), holed.address);
+    ck_assert_uint_eq(number_at(listed, "used"), FAKE_HEAP_COMMITTED - 0x3400);
+    ck_assert_uint_eq(number_at(listed, "free"), 0x3400);
+    ck_assert_uint_eq(number_at(listed, "largest_free"), 0x2400);
+    ck_assert_uint_eq(number_at(listed, "free_blocks"), 2);
+    ck_assert_uint_eq(number_at(answer_item(answer, "host_heaps", 1, 2), "largest_free"), 0);
+}
+
+TEST(a_damaged_free_list_leaves_its_numbers_unknown)
+{
+    fake_runtime_init(x64_model);
+    add_heap(HEAP_TYPE_LOADER);
+    struct fake_heap heap = add_heap(HEAP_TYPE_HOST);
+    uint64_t block = add_free_blocks(&heap);
+    put_pointer(block, "HostCodeHeapBlock.Next", block);
+    struct answer *answer = run_json("codeheaps -stat");
+    assert_partial(answer, "bookkeeping");
+    assert_null_at(answer_item(answer, "host_heaps", 0, 1), "largest_free");
+    assert_null_at(json_object_get(answer->json, "totals"), "overhead");
+}
+
+TEST(a_method_that_cannot_be_read_still_counts_in_every_table)
+{
+    fake_runtime_init(x64_model);
+    struct fake_heap heap = add_heap(HEAP_TYPE_LOADER);
+    uint64_t method = fake_method_add(fake_module_add(), 1);
+    fake_method_set_first_code(method, fake_body_add(&heap, 0x40, 0x20, method));
+    fake_body_add(&heap, 0x100, 0x70, memory_reserve());
+    struct answer *answer = run_json("codeheaps -stat");
+    assert_partial(answer, "counted in part");
+    ck_assert_uint_eq(number_at(json_object_get(answer->json, "totals"), "bytes"), 0x90);
+    const char *const tables[][2] = {{"tiers", "tier"}, {"modules", "address"}};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        assert_null_at(answer_item(answer, tables[i][0], 0, 2), tables[i][1]);
+        ck_assert_uint_eq(number_at(answer_item(answer, tables[i][0], 0, 2), "bytes"), 0x70);
+        ck_assert_uint_eq(number_at(answer_item(answer, tables[i][0], 1, 2), "bytes"), 0x20);
+    }
+}
+
 TEST(an_address_picks_its_heap)
 {
     fake_runtime_init(x64_model);
@@ -201,21 +250,22 @@ TEST(an_address_picks_its_heap)
 }
 
 // The user presses Ctrl-C once, so an interrupt that is taken for damage would be lost.
-TEST(an_interrupt_at_any_point_ends_the_walk_with_valid_json)
+TEST_EACH(an_interrupt_at_any_point_ends_the_walk_with_valid_json, 2)
 {
+    const char *line = _i ? "codeheaps -stat" : "codeheaps -methods";
     fake_runtime_init(x64_model);
     uint64_t module = fake_module_add();
     for (uint8_t i = 0; i < 12; i++) {
         struct fake_heap heap = add_heap(i % 2);
         fake_body_add(&heap, 0x40, 0x80, fake_method_add(module, 1));
     }
-    struct answer *answer = run_json("codeheaps -methods");
+    struct answer *answer = run_json("%s", line);
     assert_complete(answer);
     unsigned polls = answer->polls;
     ck_assert_uint_gt(polls, 10);
     for (unsigned poll = 1; poll <= polls; poll++) {
         host_interrupt_at(poll);
-        answer = run_json("codeheaps -methods");
+        answer = run_json("%s", line);
         assert_failed(answer, STATUS_FAILED, "interrupted", "interrupted");
         ck_assert(answer->outcome.was_interrupted);
         ck_assert_uint_eq(answer->polls, poll);
