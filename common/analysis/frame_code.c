@@ -59,20 +59,26 @@ struct error *frame_mend_saved_registers(struct runtime *runtime, const struct f
     return reader_finish(&in);
 }
 
-static struct error *describe_outside(struct runtime *runtime, struct frame_code *code)
+static struct error *describe_outside_libraries(struct runtime *runtime, struct frame_code *code)
 {
-    TRY(native_library_find(runtime->libraries, code->address, &code->library));
     const struct mapping_list *mappings;
     TRY(target_mappings(runtime->target, &mappings));
     const struct mapping *mapping = mapping_list_find(mappings, code->address);
-    if (!code->library && mapping && mapping_holds_unregistered_stubs(runtime, mapping))
-        code->owner = CODE_STUB;
-    else if (code->library || (mapping && mapping->is_executable))
-        code->owner = CODE_NATIVE;
-    bool is_runtime = code->library && native_library_base(code->library) == runtime->image.base;
-    if (is_runtime)
-        TRY(error_unless_fatal(recognise_helper(runtime, code)));
-    return is_runtime ? error_unless_fatal(recognise_trampoline(runtime, code)) : NULL;
+    if (mapping && mapping->is_executable)
+        code->owner = mapping_holds_unregistered_stubs(runtime, mapping) ? CODE_STUB : CODE_NATIVE;
+    return NULL;
+}
+
+static struct error *describe_outside(struct runtime *runtime, struct frame_code *code)
+{
+    TRY(native_library_find(runtime->libraries, code->address, &code->library));
+    if (!code->library)
+        return describe_outside_libraries(runtime, code);
+    code->owner = CODE_NATIVE;
+    if (native_library_base(code->library) != runtime->image.base)
+        return NULL;
+    TRY(error_unless_fatal(recognise_helper(runtime, code)));
+    return error_unless_fatal(recognise_trampoline(runtime, code));
 }
 
 static struct error *describe_method(struct runtime *runtime, struct frame_code *code)

@@ -1,5 +1,6 @@
 #include "base/map.h"
 
+#include "base/cleanup.h"
 #include "base/free_memory.h"
 
 #include <stdlib.h>
@@ -49,6 +50,20 @@ struct error *map_put(struct map *map, uint64_t key, void *value)
     map->count += !entry->value;
     *entry = (struct map_entry){key, value};
     return NULL;
+}
+
+void map_remove(struct map *map, uint64_t key)
+{
+    if (!map_get(map, key))
+        return;
+    size_t index = (size_t)(slot_for(map, key) - map->entries);
+    map->entries[index].value = NULL;
+    map->count--;
+    // The entries after it may have been pushed past its slot.
+    for (struct map_entry *next; (next = &map->entries[++index & (map->capacity - 1)])->value;) {
+        struct map_entry moved = {next->key, TAKE(next->value)};
+        *slot_for(map, moved.key) = moved;
+    }
 }
 
 void map_deinit(struct map *map)

@@ -17,4 +17,6 @@ void *map_get(const struct map *map, uint64_t key);
 // Adds or replaces. `value` must not be NULL.
 MUST_CHECK struct error *map_put(struct map *map, uint64_t key, void *value);
 
+void map_remove(struct map *map, uint64_t key);
+
 void map_deinit(struct map *map);

@@ -117,9 +117,25 @@ static struct error *add_library(struct native_libraries *libraries, const struc
     return error_unless_fatal(elf_module_open(libraries->target, header->start, &library->module));
 }
 
+static bool has_code_at(const struct native_library *library, uint64_t address)
+{
+    vector_foreach (segment, &library->module.headers.segments) {
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            address - library->module.bias - segment->p_vaddr < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
 struct error *native_library_find(struct native_libraries *libraries, uint64_t address,
                                   struct native_library **result)
 {
+    // A debugger is slow to list the mappings anew at each stop.
+    vector_foreach (known, &libraries->all) {
+        *result = *known;
+        if (has_code_at(*known, address))
+            return NULL;
+    }
     *result = NULL;
     const struct mapping_list *mappings;
     TRY(target_mappings(libraries->target, &mappings));
@@ -133,13 +149,8 @@ struct error *native_library_find(struct native_libraries *libraries, uint64_t a
         TRY(add_library(libraries, header, &library));
         TRY(map_put(&libraries->by_mapping, mapping->start, library));
     }
-    if (!library)
-        return NULL;
-    vector_foreach (segment, &library->module.headers.segments) {
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            address - library->module.bias - segment->p_vaddr < segment->p_memsz)
-            *result = library;
-    }
+    if (library && has_code_at(library, address))
+        *result = library;
     return NULL;
 }
 
