@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c tracing/*.c)
 add_library(clrlens_ext STATIC ${sources})
 target_include_directories(clrlens_ext PUBLIC .)
 target_link_libraries(clrlens_ext PUBLIC clrlens_common)

@@ -58,6 +58,8 @@ static struct error *parse_arguments(const char *const *words, size_t count, str
             if (option->value_name && i + 1 == count)
                 return usage_error(command, "a value must follow ", words[i]);
             call->option_values[option - command->options] = option->value_name ? words[++i] : "";
+            if (option->repeats)
+                TRY(vector_push(&call->repeated, words[i]));
         }
     }
     return call->operands.count < command->min_operands ? usage_error(command, "an argument is missing", "")
@@ -82,11 +84,13 @@ static struct error *run(struct session *session, const struct command *command,
     }
     struct invocation call = {.command = command, .session = session, .out = out};
     struct error *error = parse_arguments(words, count, &call);
+    compile_watch_check_process(session);
     if (!error)
         error = command->run(&call);
     if (!error)
         error = check_still_there(session);
     vector_deinit(&call.operands);
+    vector_deinit(&call.repeated);
     if (session->runtime) {
         vector_foreach (notice, &session->runtime->notices)
             error = error ? error : out_notice(out, *notice);
@@ -110,6 +114,7 @@ static void execute(struct session *session, const char *const *words, size_t co
     if (!error)
         error = command ? run(session, command, count ? words + 1 : words, count ? count - 1 : 0, &out)
                         : command_unknown_error(words[0]);
+    compile_watch_leave(session);
     session_resume(session);
 
     outcome->status = writer_is_complete(&out) ? STATUS_COMPLETE : STATUS_PARTIAL;

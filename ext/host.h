@@ -37,4 +37,10 @@ struct host {
     // Takes the file as more debug info for the library with this build id. It cannot be undone.
     struct error *(*amend_library)(void *context, const char *build_id, int file);
     bool amends_as_linked; // such a file has the library's own addresses, not those in the process
+    // See tracing/hooks.h. A hit goes to session_hook_hit, with the thread's process as the target.
+    struct error *(*add_hook)(void *context, uint64_t id, uint64_t address, const char *symbol);
+    void (*remove_hook)(void *context, uint64_t id);
+    // Whether it still has the process that identify_target once described so, selected or not.
+    bool (*is_debugging)(void *context, const char *identity);
+    bool hooks_stop_all_threads;
 };

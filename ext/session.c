@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "base/cleanup.h"
+#include "tracing/jit_trace.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -25,6 +26,10 @@ void session_destroy(struct session *session)
 {
     if (!session)
         return;
+    compile_watch_deinit(&session->compile_watch);
+    jit_trace_destroy(session->jit_trace);
+    vector_deinit(&session->hooks.all);
+    session->compile_watch = (struct compile_watch){0};
     close_target(session);
     session_clear_search_directories(session);
     symbol_keeper_deinit(&session->symbols);
@@ -94,6 +99,7 @@ void session_resume(struct session *session)
 static void forget_files(struct session *session)
 {
     runtime_destroy(TAKE(session->runtime));
+    kept_runtime_deinit(&session->compile_watch.kept);
     symbol_keeper_outdate(&session->symbols);
 }
 

@@ -5,6 +5,7 @@
 #include "host.h"
 #include "progress.h"
 #include "symbol_keeper.h"
+#include "tracing/compile_watch.h"
 
 struct session {
     struct host host;
@@ -14,6 +15,9 @@ struct session {
     struct runtime *runtime;
     uint64_t stop_id; // of the stop that `runtime` belongs to
     struct symbol_keeper symbols;
+    struct hook_table hooks;
+    struct compile_watch compile_watch;
+    struct jit_trace *jit_trace; // NULL before the first
     struct progress progress;
     bool stops_at_all_signals;
     uint64_t chosen_thread; // by setthread, in the CLI

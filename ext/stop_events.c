@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "output/escape.h"
 
-static void warn_once(struct session *session, const char *message)
+void session_warn_once(struct session *session, const char *message)
 {
     struct map *reported = &session->symbols.reported;
     uint64_t hash = hash_bytes(0, message, strlen(message));
@@ -67,13 +67,13 @@ bool session_update_symbols(struct session *session, uint64_t libraries)
         error_destroy(symbol_keeper_unload(keeper, &session->host));
     if (error && !is_gone && error->code != ERROR_NOT_READY && error->code != ERROR_INTERRUPTED) {
         error = error_context(error, "managed frames have no symbols");
-        warn_once(session, error->message);
+        session_warn_once(session, error->message);
     }
     if (omission)
-        warn_once(session, omission->message);
+        session_warn_once(session, omission->message);
     if (session->runtime) {
         vector_foreach (notice, &session->runtime->notices)
-            warn_once(session, *notice);
+            session_warn_once(session, *notice);
         session->runtime->notices.count = 0;
     }
     return keeper->has_survey;

@@ -13,3 +13,6 @@ bool session_should_pass_signal(struct session *session);
 
 // The first of these for a command, which reports errors itself.
 MUST_CHECK struct error *session_require_symbols(struct session *session, struct error **omission);
+
+// For what goes wrong outside any command. Each message is given once in a session.
+void session_warn_once(struct session *session, const char *message);

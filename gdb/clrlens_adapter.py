@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from clrlens_hooks import Hooks
 from clrlens_symbol_files import SymbolFiles
 
 import gdb
@@ -32,7 +34,9 @@ class Adapter(SymbolFiles):
     def __init__(self) -> None:
         super().__init__()
         self._changes = 0
-        self._lives = 0
+        self._lives: Counter[int] = Counter()
+        self._hooks = Hooks(self._hit_hook)
+        self.on_hook: Callable[[int, int], bool] = lambda _hook_id, _os_id: False
         self._is_in_condition = False
         self.is_leaving = False  # gdb announces the end of a process while it still has its id
         self._signal = _NO_SIGNAL
@@ -49,14 +53,16 @@ class Adapter(SymbolFiles):
         self._changes += 1
         self._signal = _read_signal()
 
-    def _note_exit(self, _event: object) -> None:
-        self._lives += 1
+    def _note_exit(self, event: gdb.ExitedEvent) -> None:
+        self._lives[event.inferior.num] += 1
         self._signal = _NO_SIGNAL
 
     def state(self) -> tuple[object, ...]:
         """Something that differs whenever the target may."""
-        inferior = gdb.selected_inferior()
-        return inferior.num, inferior.connection_num, inferior.pid, self._lives, self._changes
+        return self._identity(gdb.selected_inferior()), self._changes
+
+    def _identity(self, inferior: gdb.Inferior) -> str:
+        return f"{inferior.num} {inferior.connection_num} {inferior.pid} {self._lives[inferior.num]}"
 
     @contextmanager
     def in_condition(self) -> Iterator[None]:
@@ -73,7 +79,26 @@ class Adapter(SymbolFiles):
         inferior = gdb.selected_inferior()
         if not inferior.pid or not inferior.connection or self.is_leaving:
             raise AdapterError("no_target", "there is no process or core dump. Use run, attach or core-file first")
-        return f"{inferior.num} {inferior.connection_num} {inferior.pid} {self._lives}"
+        return self._identity(inferior)
+
+    def is_debugging(self, identity: str) -> bool:
+        return any(self._identity(inferior) == identity for inferior in gdb.inferiors())
+
+    def add_hook(self, hook_id: int, address: int, symbol: str | None) -> None:
+        self._hooks.add(hook_id, address, symbol)
+
+    def remove_hook(self, hook_id: int) -> None:
+        self._hooks.remove(hook_id)
+
+    def _hit_hook(self, hook_id: int) -> bool:
+        # As in_condition does, but for the signal, which is slow to read.
+        self._changes += 1
+        self._is_in_condition = True
+        try:
+            return self.on_hook(hook_id, _os_id(gdb.selected_thread()))
+        finally:
+            self._is_in_condition = False
+            self._changes += 1
 
     def describe(self) -> tuple[int, bytes, bool]:
         """Return the pid, the path of the core dump if it is one, and whether the pid is one of this machine.
@@ -135,10 +160,11 @@ class Adapter(SymbolFiles):
 
     @contextmanager
     def _newest_frame(self, os_id: int) -> Iterator[gdb.Frame]:
-        thread, selected_thread = self._find_thread(os_id), gdb.selected_thread()
-        if thread == selected_thread:
+        selected_thread = gdb.selected_thread()
+        if _os_id(selected_thread) == os_id:
             yield gdb.newest_frame()
             return
+        thread = self._find_thread(os_id)
         level = gdb.selected_frame().level()
         try:
             thread.switch()

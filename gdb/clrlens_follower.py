@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 import _clrlens
 from clrlens_adapter import Adapter
@@ -57,6 +58,7 @@ class Follower:
         self._has_live_runtime = False
         self._has_dump_hooks = False
         _Update(self._follow)
+        adapter.on_hook = partial(_clrlens.hook_hit, session)
         gdb.events.stop.connect(self._update)
         gdb.events.before_prompt.connect(self._update)
         gdb.events.exited.connect(self._note_exit)
@@ -92,6 +94,7 @@ class Follower:
             self._meet_runtime()
 
     def _note_exit(self, event: gdb.ExitedEvent) -> None:
+        _clrlens.check_process(self._session)
         # gdb selects each inferior to end it, and crashes if we then switch to the one that has our files.
         if event.inferior != gdb.selected_inferior() or self._adapter.has_files_outside(event.inferior.progspace):
             return

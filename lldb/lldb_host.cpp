@@ -27,16 +27,34 @@ bool read_number(lldb::SBValue value, uint64_t *number)
     return value.IsValid() && failure.Success();
 }
 
-error *identify_target(void *context, text *identity)
+// Empty if the process is no more.
+std::string identity_of(lldb::SBProcess process)
 {
-    lldb::SBProcess process = process_of(context);
     lldb::StateType state = process.GetState();
     if (!process.IsValid() || state == lldb::eStateExited || state == lldb::eStateDetached ||
         state == lldb::eStateUnloaded || state == lldb::eStateConnected)
+        return "";
+    return std::to_string(process.GetUniqueID()) + " " + std::to_string(process.GetProcessID());
+}
+
+error *identify_target(void *context, text *identity)
+{
+    std::string words = identity_of(process_of(context));
+    if (words.empty())
         return error_new(ERROR_NO_TARGET,
                          "there is no process or core dump. Use run, attach or 'target create --core' first");
-    text_printf(identity, "%u %" PRIu64, process.GetUniqueID(), process.GetProcessID());
+    text_append(identity, words.c_str());
     return nullptr;
+}
+
+bool is_debugging(void *context, const char *identity)
+{
+    lldb::SBDebugger &debugger = host_of(context).debugger;
+    for (uint32_t i = 0; i < debugger.GetNumTargets(); i++) {
+        if (identity_of(debugger.GetTargetAtIndex(i).GetProcess()) == identity)
+            return true;
+    }
+    return false;
 }
 
 // lldb reaches every process through a server, and says nothing of where that is. It starts the one for a
@@ -166,6 +184,16 @@ error *amend_library(void *context, const char *build_id, int file)
     return SymbolModules::amend(host_of(context).debugger, build_id, file);
 }
 
+error *add_hook(void *context, uint64_t id, uint64_t address, const char *symbol)
+{
+    return host_of(context).hooks.add(host_of(context).target, id, address, symbol);
+}
+
+void remove_hook(void *context, uint64_t id)
+{
+    host_of(context).hooks.remove(id);
+}
+
 // A reference that lasted would keep the debugger alive through its own commands.
 class Visit
 {
@@ -174,11 +202,13 @@ class Visit
         : host(visited)
     {
         host.debugger = debugger;
+        host.target = host.debugger.GetSelectedTarget();
         host.result = result;
     }
     ~Visit()
     {
         host.debugger = lldb::SBDebugger();
+        host.target = lldb::SBTarget();
         host.result = nullptr;
         host.stopped_thread = lldb::SBThread();
     }
@@ -193,9 +223,10 @@ class Visit
 
 LldbHost::LldbHost()
 {
-    host callbacks = {this,           write_stream,   interrupted,   identify_target, open_target,
-                      evaluate,       number_threads, select_thread, disassemble,     load_symbols,
-                      unload_symbols, amend_library,  true};
+    host callbacks = {
+        this,          write_stream, interrupted,  identify_target, open_target,   evaluate, number_threads,
+        select_thread, disassemble,  load_symbols, unload_symbols,  amend_library, true,     add_hook,
+        remove_hook,   is_debugging, true};
     session = session_create(&callbacks);
 }
 
@@ -207,6 +238,7 @@ LldbHost::~LldbHost()
 bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const char *> &words,
                        lldb::SBCommandReturnObject &to)
 {
+    std::lock_guard<std::recursive_mutex> lock(mutex);
     Visit visit(*this, from, &to);
     outcome ending = {};
     if (session)
@@ -224,7 +256,8 @@ bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const cha
 
 void LldbHost::update_symbols(const lldb::SBDebugger &from)
 {
-    if (!session || debugger.IsValid())
+    std::unique_lock<std::recursive_mutex> lock(mutex, std::try_to_lock);
+    if (!session || !lock || debugger.IsValid())
         return;
     Visit visit(*this, from, nullptr);
     session_update_symbols(session, debugger.GetSelectedTarget().GetNumModules() - modules.count());
@@ -232,7 +265,8 @@ void LldbHost::update_symbols(const lldb::SBDebugger &from)
 
 bool LldbHost::should_resume(const lldb::SBDebugger &from)
 {
-    if (!session || debugger.IsValid())
+    std::unique_lock<std::recursive_mutex> lock(mutex, std::try_to_lock);
+    if (!session || !lock || debugger.IsValid())
         return false;
     Visit visit(*this, from, nullptr);
     lldb::SBProcess process = process_of(this);
@@ -243,6 +277,7 @@ bool LldbHost::should_resume(const lldb::SBDebugger &from)
         lldb::StopReason reason = stopped_thread.GetStopReason();
         bool is_signal = reason == lldb::eStopReasonSignal;
         if (reason == lldb::eStopReasonNone || reason == lldb::eStopReasonInvalid ||
+            hooks.passes(stopped_thread) ||
             (is_signal &&
              !signals.GetShouldStop(static_cast<int32_t>(stopped_thread.GetStopReasonDataAtIndex(0)))))
             continue;
@@ -251,4 +286,13 @@ bool LldbHost::should_resume(const lldb::SBDebugger &from)
         has_reason = true;
     }
     return has_reason;
+}
+
+bool LldbHost::hook_hit(uint64_t id, const lldb::SBProcess &process, uint64_t os_id)
+{
+    if (debugger.IsValid())
+        return false;
+    Visit visit(*this, process.GetTarget().GetDebugger(), nullptr);
+    target = process.GetTarget();
+    return session_hook_hit(session, id, os_id);
 }

@@ -1,12 +1,14 @@
 // lldb as a front end.
 #pragma once
 
+#include "hooks.h"
 #include "symbol_modules.h"
 
 #include <lldb/API/SBCommandReturnObject.h>
 #include <lldb/API/SBProcess.h>
 #include <lldb/API/SBThread.h>
 
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -33,12 +35,20 @@ class LldbHost
     // Whether the process has stopped for nothing but the runtime's own signals.
     bool should_resume(const lldb::SBDebugger &from);
 
+    // Returns whether to stop.
+    bool hook_hit(uint64_t id, const lldb::SBProcess &process, uint64_t os_id);
+
+    // lldb calls hooks on its own thread, while the user can be giving commands.
+    std::recursive_mutex mutex;
+
     // Valid during one of those.
     lldb::SBDebugger debugger;
     lldb::SBCommandReturnObject *result = nullptr; // null outside a command
-    lldb::SBThread stopped_thread;                 // whose signal is being judged
+    lldb::SBTarget target;
+    lldb::SBThread stopped_thread; // whose signal is being judged
 
     SymbolModules modules;
+    Hooks hooks{*this};
 
   private:
     struct session *session;
@@ -54,5 +64,5 @@ inline LldbHost &host_of(void *context)
 
 inline lldb::SBProcess process_of(void *context)
 {
-    return host_of(context).debugger.GetSelectedTarget().GetProcess();
+    return host_of(context).target.GetProcess();
 }

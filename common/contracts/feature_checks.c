@@ -50,6 +50,7 @@ static const struct feature_rules {
     [FEATURE_OBJECTS] = {"objects", NEEDS(TYPES), {{"Object", "1", "c1"}}},
     [FEATURE_FIELDS] = {"fields", NEEDS(OBJECTS), .check = fields_check},
     [FEATURE_THREADS] = {"threads", 0, {{"Thread", "1", "c1"}}},
+    [FEATURE_COMPILATIONS] = {"compilations", NEEDS(CODE_VERSIONS) | NEEDS(THREADS)},
     [FEATURE_STACKS] = {"stacks", NEEDS(THREADS) | NEEDS(CODE_LOOKUP), {{"StackWalk", "1", "c1"}}},
     [FEATURE_EXCEPTIONS] = {"exceptions", NEEDS(OBJECTS), {{"Exception", "1", "c1"}}},
     [FEATURE_STATICS] = {"statics", NEEDS(FIELDS) | NEEDS(THREADS)},

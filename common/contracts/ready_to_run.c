@@ -4,10 +4,10 @@
 // length, from its GC info, tells which.
 #include "contracts/ready_to_run.h"
 
+#include "contracts/pointer_map.h"
 #include "contracts/reader.h"
 #include "image/x64_unwind.h"
 
-enum { DELETED_KEY = 1, MAX_BUCKETS = 1 << 22, MAX_SLOTS_PER_BUCKET = 64 };
 enum { UNWIND_FLAGS_SHIFT = 3, UNWIND_FLAG_CHAINED = 0x4 };
 
 #define NO_FUNCTION UINT32_MAX
@@ -29,33 +29,19 @@ struct image {
     struct span function_bytes; // empty where the table cannot be had whole
     uint64_t thunk_directory;
     struct span hot_cold_pairs; // of function indexes: the cold part, then its method
+    uint64_t entry_map;
     VECTOR(struct prepared_method) prepared;
 };
 
-static struct error *read_prepared(struct reader *in, uint64_t hash_map, struct image *image)
+static struct error *read_prepared(struct runtime *runtime, struct image *image)
 {
+    CLEANUP(vector_deinit) pointer_pair_list pairs = {0};
     CLEANUP(vector_deinit) VECTOR(struct prepared_method) methods = {0};
-    // The array's first bucket holds only the number of the others.
-    uint64_t buckets = read_field(in, hash_map, HashMap_Buckets);
-    uint64_t count = buckets ? read_pointer(in, buckets) : 0;
-    uint64_t slots = layout_value(in, Global_HashMapSlotsPerBucket);
-    if (count > MAX_BUCKETS || slots > MAX_SLOTS_PER_BUCKET)
-        return error_new(ERROR_BAD_DATA, "its map of entry points is damaged");
-    for (uint64_t i = 1; i <= count && !in->error; i++) {
-        uint64_t bucket = buckets + i * layout_value(in, SizeOf_Bucket);
-        for (uint64_t slot = 0; slot < slots; slot++) {
-            uint64_t key = read_element(in, field_address(in, bucket, Bucket_Keys), slot);
-            if (key <= DELETED_KEY)
-                continue;
-            // Values are stored shifted, to free their top bit.
-            uint64_t value = read_element(in, field_address(in, bucket, Bucket_Values), slot);
-            value = (value & layout_value(in, Global_HashMapValueMask)) << 1;
-            TRY(vector_push(&methods, (struct prepared_method){.entry = key, .method_desc = value}));
-        }
-    }
-    TRY(reader_finish(in));
-    vector_sort(&methods);
-    return runtime_keep_vector(in->runtime, &image->prepared, &methods);
+    TRY(pointer_map_list(runtime, image->entry_map, &pairs));
+    vector_sort(&pairs);
+    vector_foreach (pair, &pairs)
+        TRY(vector_push(&methods, (struct prepared_method){.entry = pair->key, .method_desc = pair->value}));
+    return runtime_keep_vector(runtime, &image->prepared, &methods);
 }
 
 static uint32_t constant_u32(struct reader *in, uint64_t address)
@@ -82,7 +68,9 @@ static struct error *read_image(struct runtime *runtime, const struct range_sect
                                   ? read_field(&in, info, ReadyToRunInfo_NumHotColdMap)
                                   : 0;
     uint64_t hot_cold = hot_cold_count ? read_field(&in, info, ReadyToRunInfo_HotColdMap) : 0;
-    TRY(read_prepared(&in, field_address(&in, info, ReadyToRunInfo_EntryPointToMethodDescMap), image));
+    image->entry_map = field_address(&in, info, ReadyToRunInfo_EntryPointToMethodDescMap);
+    TRY(reader_finish(&in));
+    TRY(read_prepared(runtime, image));
     if (hot_cold)
         TRY(fallback_view(runtime->files, hot_cold, hot_cold_count * sizeof(uint32_t),
                           &image->hot_cold_pairs));
@@ -225,6 +213,31 @@ static void describe(const struct prepared_method *method, uint64_t offset, stru
     block->offset = (uint32_t)offset;
 }
 
+// Gives NULL unless a method in the image's list has `address` in its hot part.
+static struct error *find_listed(struct reader *in, const struct image *image, uint64_t address,
+                                 struct prepared_method **method)
+{
+    *method = (struct prepared_method *)vector_floor(&image->prepared, address);
+    if (*method && !(*method)->size)
+        TRY(measure(in, image, *method));
+    if (*method && address - (*method)->entry >= (*method)->size)
+        *method = NULL;
+    return NULL;
+}
+
+// The same where the process may have prepared more since the list was read. `recent` is room for the result.
+static struct error *find_recent(struct reader *in, struct image *image, uint64_t address,
+                                 struct prepared_method *recent, struct prepared_method **method)
+{
+    *recent = (struct prepared_method){.entry = address};
+    TRY(pointer_map_probe(in->runtime, image->entry_map, address, &recent->method_desc));
+    *method = recent;
+    if (recent->method_desc)
+        return measure(in, image, recent);
+    TRY(read_prepared(in->runtime, image));
+    return find_listed(in, image, address, method);
+}
+
 struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struct code_block *block)
 {
     struct image *image;
@@ -248,10 +261,12 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
         is_cold ? function_at(&in, image, pair_member(image, pair, true)).start : function.start;
     TRY(reader_finish(&in));
 
-    struct prepared_method *method = (struct prepared_method *)vector_floor(&image->prepared, hot_address);
-    if (method && !method->size)
-        TRY(measure(&in, image, method));
-    if (!method || hot_address - method->entry >= method->size) {
+    struct prepared_method recent;
+    struct prepared_method *method;
+    TRY(find_listed(&in, image, hot_address, &method));
+    if (!method && runtime->is_kept)
+        TRY(find_recent(&in, image, hot_address, &recent, &method));
+    if (!method) {
         block->kind = BLOCK_UNPREPARED;
         return NULL;
     }

@@ -99,6 +99,7 @@ void runtime_destroy(struct runtime *runtime)
         map_deinit(&runtime->caches[i]);
     arena_deinit(&runtime->arena);
     descriptor_destroy(runtime->descriptor);
+    vector_deinit(&runtime->new_entries);
     vector_deinit(&runtime->notices);
     native_libraries_destroy(runtime->libraries);
     file_fallback_destroy(runtime->files);
@@ -121,6 +122,8 @@ struct error *runtime_remember(struct runtime *runtime, enum runtime_cache cache
     if (!copy)
         return error_no_memory();
     memcpy(stored, &copy, sizeof copy);
+    if (runtime->is_kept)
+        TRY(vector_push(&runtime->new_entries, (struct cache_entry){cache, key}));
     return map_put(&runtime->caches[cache], key, copy);
 }
 

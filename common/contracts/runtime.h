@@ -24,6 +24,8 @@ enum runtime_cache {
     CACHE_DEBUG_INFO_PARTS,
     CACHE_SOURCE_MAPS,
     CACHE_FRAME_CODE,
+    CACHE_CALL_SITES,
+    CACHE_THREADS,
     CACHE_GC_HEAP,
     CACHE_OBJECT_TYPES,
     CACHE_TYPE_NAMES,
@@ -56,6 +58,11 @@ struct runtime {
     } features[FEATURE_COUNT];
     struct arena arena;
     struct map caches[CACHE_COUNT];
+    bool is_kept; // see kept_runtime.h
+    VECTOR(struct cache_entry {
+        enum runtime_cache cache;
+        uint64_t key;
+    }) new_entries;               // of this stop, while it is kept
     struct memory_watch *watch;   // while it is set, readers add to it all that they read
     VECTOR(const char *) notices; // see runtime_notice
     VECTOR(struct possession {

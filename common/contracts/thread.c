@@ -5,6 +5,8 @@
 #include "contracts/reader.h"
 #include "contracts/thread_ids.h"
 
+#include <inttypes.h>
+
 // What the runtime stores as the OS id of a thread that has ended.
 #define SWITCHED_OUT_ID 0xbaadf00d
 
@@ -89,6 +91,26 @@ const struct managed_thread *managed_thread_find(const managed_thread_list *thre
             return thread;
     }
     return NULL;
+}
+
+struct error *managed_thread_of(struct runtime *runtime, uint64_t os_id, struct managed_thread *thread)
+{
+    const struct managed_thread *known = map_get(&runtime->caches[CACHE_THREADS], os_id);
+    if (known) {
+        READER(in, runtime);
+        *thread = read_thread(&in, known->address);
+        thread->os_id = os_id;
+        if (!in.error && thread->own_os_id == known->own_os_id)
+            return NULL;
+    }
+    CLEANUP(vector_deinit) managed_thread_list threads = {0};
+    CLEANUP(error_cleanup) struct error *error = managed_threads_list(runtime, &threads);
+    const struct managed_thread *found = managed_thread_find(&threads, os_id);
+    if (!found)
+        return error ? TAKE(error)
+                     : error_new(ERROR_NOT_FOUND, "the runtime does not know thread %" PRIu64, os_id);
+    *thread = *found;
+    return runtime_remember(runtime, CACHE_THREADS, os_id, found, sizeof *found, &known);
 }
 
 struct error *threads_are_suspending(struct runtime *runtime, bool *is_suspending)

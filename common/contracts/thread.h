@@ -43,6 +43,10 @@ MUST_CHECK struct error *managed_threads_list(struct runtime *runtime, managed_t
 // Returns NULL if none of them has this OS id.
 const struct managed_thread *managed_thread_find(const managed_thread_list *threads, uint64_t os_id);
 
+// The same for one thread, which must be running. A kept runtime need not list them all for that.
+MUST_CHECK struct error *managed_thread_of(struct runtime *runtime, uint64_t os_id,
+                                           struct managed_thread *thread);
+
 // Whether the runtime is stopping its threads, or has them stopped.
 MUST_CHECK struct error *threads_are_suspending(struct runtime *runtime, bool *is_suspending);
 

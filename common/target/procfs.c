@@ -62,6 +62,13 @@ bool proc_read_link(pid_t thread, const char *name, char *link, size_t size)
     return length >= 0;
 }
 
+uint64_t proc_cpu_nanoseconds(pid_t thread)
+{
+    char words[64] = "";
+    CLEANUP(close_descriptor) int file = proc_open(thread, "schedstat");
+    return file >= 0 && read(file, words, sizeof words - 1) > 0 ? strtoull(words, NULL, 10) : 0;
+}
+
 bool proc_entry_is_ours(pid_t thread, const char *name)
 {
     struct stat theirs;

@@ -48,6 +48,9 @@ int proc_open(pid_t thread, const char *name);
 bool proc_read_entry(pid_t thread, const char *name, struct text *contents);
 bool proc_read_link(pid_t thread, const char *name, char *link, size_t size);
 
+// How long the thread has run, or zero where the kernel does not say.
+uint64_t proc_cpu_nanoseconds(pid_t thread);
+
 // Whether the entry leads to the same file or namespace as our own does.
 bool proc_entry_is_ours(pid_t thread, const char *name);
 

@@ -12,6 +12,7 @@ struct option {
     const char *help;
     const char *alias;
     const char *value_name; // NULL for a flag
+    bool repeats;           // one option of a command can
 };
 
 struct invocation {
@@ -19,6 +20,7 @@ struct invocation {
     struct session *session;
     struct writer *out;
     VECTOR(const char *) operands;
+    VECTOR(const char *) repeated;          // all values of the option that repeats
     const char *option_values[MAX_OPTIONS]; // by the option's place; "" for a flag, NULL if absent
 };
 

@@ -1,5 +1,7 @@
 #include "output/escape.h"
 
+#include "base/cleanup.h"
+
 enum { FIRST_NON_ASCII = 0x80, LAST_CODE_POINT = 0x10ffff, BLOCK_SIZE = 16 };
 
 // Gives the length of the UTF-8 sequence at `bytes`, or zero if there is no valid one.
@@ -77,4 +79,37 @@ void escape_for_terminal(struct text *text, const char *string)
 void escape_for_json(struct text *text, const char *string)
 {
     escape(text, string, true);
+}
+
+void escape_for_xml(struct text *text, const char *string)
+{
+    static const char special[] = "<>&\"'\xef";
+    static const char *const entities[] = {"&lt;", "&gt;", "&amp;", "&quot;", "&apos;", "\xef"};
+    CLEANUP(text_deinit) struct text shown = {0};
+    escape_for_terminal(&shown, string);
+    for (const char *rest = text_string(&shown);; rest++) {
+        size_t plain = strcspn(rest, special);
+        text_append_bytes(text, rest, plain);
+        rest += plain;
+        if (!*rest)
+            break;
+        // XML has no U+FFFE and U+FFFF.
+        if (strncmp(rest, "\xef\xbf", 2) == 0 && (uint8_t)rest[2] >= 0xbe) {
+            text_append(text, (uint8_t)rest[2] == 0xbe ? "\\ufffe" : "\\uffff");
+            rest += 2;
+        } else {
+            text_append(text, entities[strchr(special, *rest) - special]);
+        }
+    }
+    text->failed |= shown.failed;
+}
+
+void escape_for_folded(struct text *text, const char *string)
+{
+    size_t start = text->length;
+    escape_for_terminal(text, string);
+    for (size_t i = start; i < text->length; i++) {
+        if (text->data[i] == ';')
+            text->data[i] = ':';
+    }
 }

@@ -227,6 +227,24 @@ static struct error *amend_library(void *adapter, const char *build_id, int file
     return take_nothing(PyObject_CallMethod(adapter, "amend_library", "si", build_id, file));
 }
 
+static struct error *add_hook(void *adapter, uint64_t id, uint64_t address, const char *symbol)
+{
+    return take_nothing(PyObject_CallMethod(adapter, "add_hook", "KKz", (unsigned long long)id,
+                                            (unsigned long long)address, symbol));
+}
+
+static void remove_hook(void *adapter, uint64_t id)
+{
+    error_destroy(take_nothing(PyObject_CallMethod(adapter, "remove_hook", "K", (unsigned long long)id)));
+}
+
+static bool is_debugging(void *adapter, const char *identity)
+{
+    uint64_t answer = 0;
+    error_destroy(take_number(PyObject_CallMethod(adapter, "is_debugging", "s", identity), &answer));
+    return answer;
+}
+
 struct session *adapter_session_create(PyObject *adapter)
 {
     struct session *session = session_create(&(struct host){
@@ -242,6 +260,9 @@ struct session *adapter_session_create(PyObject *adapter)
         .load_symbols = load_symbols,
         .unload_symbols = unload_symbols,
         .amend_library = amend_library,
+        .add_hook = add_hook,
+        .remove_hook = remove_hook,
+        .is_debugging = is_debugging,
     });
     if (session)
         Py_IncRef(adapter);

@@ -97,6 +97,28 @@ static PyObject *should_pass_signal(PyObject *module, PyObject *capsule)
     return session ? PyBool_FromLong(session_should_pass_signal(session)) : NULL;
 }
 
+static PyObject *hook_hit(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *capsule;
+    unsigned long long id;
+    unsigned long long os_id;
+    struct session *session = PyArg_ParseTuple(arguments, "OKK", &capsule, &id, &os_id)
+                                  ? PyCapsule_GetPointer(capsule, capsule_name)
+                                  : NULL;
+    return session ? PyBool_FromLong(session_hook_hit(session, id, os_id)) : NULL;
+}
+
+static PyObject *check_process(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    struct session *session = PyCapsule_GetPointer(capsule, capsule_name);
+    if (!session)
+        return NULL;
+    compile_watch_check_process(session);
+    return Py_BuildValue("");
+}
+
 static PyObject *complete(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -144,6 +166,8 @@ static PyMethodDef methods[] = {
     {"update_symbols", update_symbols, METH_VARARGS, NULL},
     {"passes_signals", passes_signals, METH_O, NULL},
     {"should_pass_signal", should_pass_signal, METH_O, NULL},
+    {"hook_hit", hook_hit, METH_VARARGS, NULL},
+    {"check_process", check_process, METH_O, NULL},
     {"complete", complete, METH_VARARGS, NULL},
     {"commands", list_commands, METH_NOARGS, NULL},
     {0},

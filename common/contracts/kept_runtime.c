@@ -1,0 +1,87 @@
+#include "contracts/kept_runtime.h"
+
+#include "base/cleanup.h"
+#include "contracts/loader.h"
+#include "contracts/range_map.h"
+
+enum { MAX_WEAR = 1 << 14, TRANSIENT_MODULE_WEAR = 1 << 8 };
+
+enum lifetime {
+    FOR_ONE_STOP,
+    UNLESS_TRANSIENT_MET, // an entry may rest on anything else that was read at its stop
+    WITH_MODULE,
+    WITH_SECTION,
+    FOR_EVER, // its owner checks each entry before use
+};
+
+static const enum lifetime lifetimes[CACHE_COUNT] = {
+    [CACHE_SECTIONS] = WITH_SECTION,
+    [CACHE_MODULES] = WITH_MODULE,
+    [CACHE_MODULE_IMAGES] = WITH_MODULE,
+    [CACHE_METADATA] = WITH_MODULE,
+    [CACHE_PDBS] = WITH_MODULE,
+    [CACHE_READY_TO_RUN] = FOR_EVER, // the runtime uses no precompiled code of a collectible module
+    [CACHE_THREADS] = FOR_EVER,
+    [CACHE_METHOD_NAMES] = UNLESS_TRANSIENT_MET,
+    [CACHE_OWNER_NAMES] = UNLESS_TRANSIENT_MET,
+    [CACHE_DEBUG_INFO_PARTS] = UNLESS_TRANSIENT_MET,
+    [CACHE_SOURCE_MAPS] = UNLESS_TRANSIENT_MET,
+    [CACHE_FRAME_CODE] = UNLESS_TRANSIENT_MET,
+    [CACHE_CALL_SITES] = UNLESS_TRANSIENT_MET,
+};
+
+struct error *kept_runtime_enter(struct kept_runtime *kept, struct target *target,
+                                 const directory_list *search, struct runtime **runtime)
+{
+    if (kept->runtime && (kept->wear > MAX_WEAR || fallback_files_changed(kept->runtime->files)))
+        kept_runtime_deinit(kept);
+    if (!kept->runtime)
+        TRY(runtime_open(target, search, &kept->runtime));
+    kept->runtime->is_kept = true;
+    *runtime = kept->runtime;
+    return NULL;
+}
+
+// Whether this is about something that can be unloaded, and its memory reused, or that grows.
+static bool is_transient(const struct runtime *runtime, const struct cache_entry *entry)
+{
+    if (lifetimes[entry->cache] == WITH_SECTION) {
+        const struct range_section *section = map_get(&runtime->caches[CACHE_SECTIONS], entry->key);
+        return !section || section->collectible;
+    }
+    if (lifetimes[entry->cache] != WITH_MODULE)
+        return false;
+    const struct module *module = map_get(&runtime->caches[CACHE_MODULES], entry->key);
+    return !module || module->is_collectible || module->is_dynamic;
+}
+
+void kept_runtime_leave(struct kept_runtime *kept)
+{
+    struct runtime *runtime = kept->runtime;
+    if (!runtime)
+        return;
+    bool has_met_transient = false;
+    vector_foreach (entry, &runtime->new_entries) {
+        bool transient = is_transient(runtime, entry);
+        has_met_transient |= transient;
+        kept->wear += transient && entry->cache == CACHE_METADATA ? TRANSIENT_MODULE_WEAR : 0;
+    }
+    vector_foreach (entry, &runtime->new_entries) {
+        if (lifetimes[entry->cache] == UNLESS_TRANSIENT_MET ? has_met_transient
+                                                            : is_transient(runtime, entry))
+            map_remove(&runtime->caches[entry->cache], entry->key);
+    }
+    runtime->new_entries.count = 0;
+    for (size_t cache = 0; cache < CACHE_COUNT; cache++) {
+        if (lifetimes[cache] == FOR_ONE_STOP)
+            map_deinit(&runtime->caches[cache]);
+    }
+    runtime->notices.count = 0;
+    kept->wear++;
+}
+
+void kept_runtime_deinit(struct kept_runtime *kept)
+{
+    runtime_destroy(kept->runtime);
+    *kept = (struct kept_runtime){0};
+}

@@ -1,0 +1,113 @@
+#include "output/trace_reader.h"
+
+#include "base/cleanup.h"
+#include "output/trace_formats.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdio.h>
+
+enum { LINES_PER_POLL = 256 };
+
+static void close_stream(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+
+static struct error *malformed(const char *what)
+{
+    return error_new(ERROR_BAD_DATA, "%s. Give a file in JSON Lines that 'jittrace start' wrote", what);
+}
+
+static struct error *read_stack(json_t *frames, struct trace_record *record)
+{
+    if (!json_is_array(frames))
+        return malformed("its stack is no array");
+    for (size_t i = 0; i < json_array_size(frames); i++) {
+        json_t *frame = json_array_get(frames, i);
+        struct call_site site = {
+            .method = json_string_value(json_object_get(frame, "method")),
+            .module = json_string_value(json_object_get(frame, "module")),
+            .file = json_string_value(json_object_get(frame, "file")),
+            .line = (uint32_t)json_integer_value(json_object_get(frame, "line")),
+        };
+        if (!site.method)
+            return malformed("a frame has no method");
+        TRY(vector_push(&record->stack, site));
+    }
+    return NULL;
+}
+
+static struct error *add_record(json_t *object, struct trace_summary *summary)
+{
+    json_int_t format = json_integer_value(json_object_get(object, "format"));
+    if (format > TRACE_FORMAT_VERSION)
+        return error_new(ERROR_UNSUPPORTED,
+                         "it has format %lld, and this clrlens knows up to %d. Get a newer one", format,
+                         TRACE_FORMAT_VERSION);
+    CLEANUP(trace_record_deinit) struct trace_record record = {0};
+    json_int_t duration;
+    json_int_t size;
+    int is_background;
+    int is_cut;
+    json_t *module;
+    json_t *frames;
+    json_error_t failure;
+    if (json_unpack_ex(object, &failure, 0, "{s:I, s:I, s:I, s:b, s:b, s:o, s:{s:{s:s, s:o}}}", "format",
+                       &format, "duration_ns", &duration, "native_size", &size, "background", &is_background,
+                       "stack_is_cut", &is_cut, "stack", &frames, "function", "type", "namespace",
+                       &record.type.name_space, "module", &module) != 0)
+        return malformed(failure.text);
+    if (duration < 0 || size < 0)
+        return malformed("a duration or a size is negative");
+    record.duration_ns = (uint64_t)duration;
+    record.native_size = (uint64_t)size;
+    record.is_background = is_background;
+    record.is_cut = is_cut;
+    record.type.module = json_string_value(module);
+    record.tier = json_string_value(json_object_get(object, "tier"));
+    const char *problem = json_string_value(json_object_get(object, "problem"));
+    record.problem = problem ? error_new(ERROR_BAD_DATA, "%s", problem) : NULL;
+    TRY(read_stack(frames, &record));
+    return trace_summary_add(summary, &record);
+}
+
+static struct error *add_line(const char *line, size_t size, struct trace_summary *summary, bool *is_cut)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    size_t skipped =
+        strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0 ? strlen(byte_order_mark) : 0;
+    skipped += strspn(line + skipped, " \t\r\n");
+    if (skipped == size)
+        return NULL;
+    json_error_t failure;
+    json_auto_t *object = json_loadb(line + skipped, size - skipped, 0, &failure);
+    if (object)
+        return add_record(object, summary);
+    *is_cut = summary->records && line[skipped] == '{' && line[size - 1] != '\n';
+    return *is_cut ? NULL : malformed(failure.text);
+}
+
+struct error *trace_read_summary(const char *path, bool (*interrupted)(void *context), void *context,
+                                 struct trace_summary *summary, struct error **cut)
+{
+    CLEANUP(close_stream) FILE *stream = fopen(path, "re");
+    CLEANUP(free_pointer) char *line = NULL;
+    size_t capacity = 0;
+    size_t number = 0;
+    bool is_cut = false;
+    for (ssize_t size; stream && (size = getline(&line, &capacity, stream)) > 0;) {
+        if (++number % LINES_PER_POLL == 0 && interrupted(context))
+            return error_interrupted();
+        TRY(error_context(add_line(line, (size_t)size, summary, &is_cut), "%s, line %zu", path, number));
+    }
+    if (!stream || !feof(stream))
+        return error_new(errno == EACCES ? ERROR_PERMISSION : ERROR_MISSING_FILE,
+                         "cannot read %s: %s. Name a file that 'jittrace start' wrote", path,
+                         strerror(errno));
+    *cut = is_cut ? error_new(ERROR_BAD_DATA, "%s ends in the middle of line %zu, which is left out", path,
+                              number)
+                  : NULL;
+    return NULL;
+}
