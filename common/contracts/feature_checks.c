@@ -10,6 +10,7 @@
 #include "contracts/gc_mode.h"
 #include "contracts/handles.h"
 #include "contracts/method_debug_info.h"
+#include "contracts/pgo_manager.h"
 #include "contracts/stubs.h"
 #include "contracts/sync_block.h"
 
@@ -61,6 +62,7 @@ static const struct feature_rules {
     [FEATURE_STACK_ROOTS] = {"stack-roots", NEEDS(STACKS) | NEEDS(GC_HEAP) | NEEDS(HANDLERS)},
     [FEATURE_SYNC_BLOCKS] = {"sync-blocks", NEEDS(OBJECTS), .check = sync_blocks_check},
     [FEATURE_WAITS] = {"waits", NEEDS(SYNC_BLOCKS) | NEEDS(STATICS)},
+    [FEATURE_PGO] = {"dynamic-pgo", NEEDS(TYPES), .check = pgo_managers_check},
 };
 
 const char *feature_name(enum feature feature)

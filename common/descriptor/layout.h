@@ -34,6 +34,7 @@ enum feature {
     FEATURE_STACK_ROOTS,
     FEATURE_SYNC_BLOCKS,
     FEATURE_WAITS,
+    FEATURE_PGO,
     FEATURE_COUNT,
 };
 
