@@ -73,14 +73,17 @@ build_debuggees() {
     dotnet_build tests/debuggees/Breaks build/debuggees/breaks
     dotnet_build tests/debuggees/Breaks build/debuggees/breaks-runtime-async RuntimeAsync
     precompile build/debuggees/breaks/Breaks.dll
+    dotnet_build tests/debuggees/Growth build/debuggees/growth
     dotnet_build tests/debuggees/Hangs build/debuggees/hangs
     dotnet_build tests/debuggees/Heap build/debuggees/heap
     dotnet_build tests/debuggees/Leaks build/debuggees/leaks
     dotnet_build tests/debuggees/Objects build/debuggees/objects
+    dotnet_build tests/debuggees/Pgo build/debuggees/pgo
     dotnet_build tests/debuggees/Roots build/debuggees/roots
     dotnet_build tests/debuggees/Tasks build/debuggees/tasks
     dotnet_build tests/debuggees/Tasks build/debuggees/tasks-debug Debug
     dotnet_build tests/debuggees/Tasks build/debuggees/tasks-runtime-async RuntimeAsync
+    dotnet_build tests/debuggees/Tracee build/debuggees/tracee
     dotnet_build tests/debuggees/Idle build/debuggees/idle
     dotnet_build tests/debuggees/RuntimeAsync build/debuggees/runtime-async
     precompile build/debuggees/zoo/Plugin.dll
