@@ -7,10 +7,6 @@
 #include "base/first_error.h"
 #include "contracts/ecma_metadata.h"
 
-static const char *const tier_keys[TIER_COUNT] = {
-    NULL,        "readytorun", "tier0", "tier0-instrumented", "osr", "tier1", "tier1-instrumented",
-    "optimized", "minopts"};
-
 static struct error *note(struct trace_record *record, struct error *error)
 {
     return first_error_keep(&record->problem, error);
@@ -91,7 +87,7 @@ struct error *trace_record_describe(struct runtime *runtime, const struct compil
                                     struct trace_record *record)
 {
     record->os_id = compilation->thread.os_id;
-    record->tier = tier_keys[compilation->tier];
+    record->tier = tier_name(compilation->tier);
     record->il_size = compilation->il_size;
     record->native_size = (uint64_t)compilation->body.size + compilation->body.cold_size;
     record->start = compilation->body.start;

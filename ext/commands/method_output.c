@@ -5,19 +5,16 @@
 
 #include <inttypes.h>
 
-static const struct {
-    const char *key;
-    const char *sos;
-} tier_names[TIER_COUNT] = {
-    [TIER_UNKNOWN] = {NULL, "Unknown Tier"},
-    [TIER_READY_TO_RUN] = {"readytorun", "ReadyToRun"},
-    [TIER_0] = {"tier0", "QuickJitted"},
-    [TIER_0_INSTRUMENTED] = {"tier0-instrumented", "QuickJitted + Instrumented"},
-    [TIER_OSR] = {"osr", "OptimizedTier1OSR"},
-    [TIER_1] = {"tier1", "OptimizedTier1"},
-    [TIER_1_INSTRUMENTED] = {"tier1-instrumented", "OptimizedTier1 + Instrumented"},
-    [TIER_OPTIMIZED] = {"optimized", "Optimized"},
-    [TIER_MIN_OPTS] = {"minopts", "MinOptJitted"},
+static const char *const sos_tier_names[TIER_COUNT] = {
+    [TIER_UNKNOWN] = "Unknown Tier",
+    [TIER_READY_TO_RUN] = "ReadyToRun",
+    [TIER_0] = "QuickJitted",
+    [TIER_0_INSTRUMENTED] = "QuickJitted + Instrumented",
+    [TIER_OSR] = "OptimizedTier1OSR",
+    [TIER_1] = "OptimizedTier1",
+    [TIER_1_INSTRUMENTED] = "OptimizedTier1 + Instrumented",
+    [TIER_OPTIMIZED] = "Optimized",
+    [TIER_MIN_OPTS] = "MinOptJitted",
 };
 
 struct error *method_view_open(struct runtime *runtime, struct writer *out, uint64_t method_desc,
@@ -50,24 +47,13 @@ const char *method_view_kind(const struct method_view *view, const struct code_b
     return "jit";
 }
 
-static struct error *read_tier(const struct method_view *view, const struct code_version *version,
-                               enum tier *tier)
-{
-    return out_tolerate(view->out, code_version_tier(view->runtime, &view->method, version, tier));
-}
-
 struct error *method_view_tier(const struct method_view *view, const struct code_block *body,
                                const char **name)
 {
     enum tier tier = body->section.kind == SECTION_READY_TO_RUN ? TIER_READY_TO_RUN : TIER_UNKNOWN;
-    if (!tier && view->versions) {
-        // A body that is on no list is being published, or lost a race. Only tiering makes that matter.
-        const struct code_version unlisted = {.code = body->start};
-        const struct code_version *version = code_version_at(view->versions, body->start);
-        if (version || !view->method.is_tiered)
-            TRY(read_tier(view, version ? version : &unlisted, &tier));
-    }
-    *name = tier_names[tier].key;
+    if (!tier && view->versions)
+        TRY(out_tolerate(view->out, code_body_tier(view->runtime, &view->method, body->start, &tier)));
+    *name = tier_name(tier);
     return NULL;
 }
 
@@ -116,14 +102,14 @@ struct error *method_view_put_versions(const struct method_view *view, uint64_t 
     out_begin_array(out, "versions");
     vector_foreach (version, view->versions) {
         enum tier tier;
-        TRY(read_tier(view, version, &tier));
+        TRY(out_tolerate(out, code_version_tier(view->runtime, &view->method, version, &tier)));
         out_begin_object(out, NULL);
         out_address(out, "start", NULL, version->code);
-        out_string(out, "tier", NULL, tier_names[tier].key);
+        out_string(out, "tier", NULL, tier_name(tier));
         out_bool(out, "active", NULL, version->is_current);
         out_number(out, "il_version", NULL, version->il_version);
         out_end(out);
-        out_line(out, "     CodeAddr:        %016" PRIx64 "  (%s)%s%s", version->code, tier_names[tier].sos,
+        out_line(out, "     CodeAddr:        %016" PRIx64 "  (%s)%s%s", version->code, sos_tier_names[tier],
                  version->il_version ? "  replaced IL" : "", version->is_current ? "  active" : "");
     }
     out_end(out);
