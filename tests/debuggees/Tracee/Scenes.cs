@@ -78,16 +78,24 @@ public static class Scenes
     [DllImport("libc")]
     static extern unsafe void qsort(int* items, nint count, nint size, delegate* unmanaged<int*, int*, int> compare);
 
+    // A place for a native breakpoint: nothing else calls it.
+    [DllImport("libc")]
+    static extern int getpgrp();
+
+    [MethodImpl(NoInlining)]
+    static int Fault(string? text) => text!.Length;
+
     public static unsafe void Callers()
     {
         Direct();
         Settings.Touch();
+        getpgrp();
         new List<int> { 2, 1 }.Sort(FromFramework);
         fixed (int* items = new[] { 2, 1 })
             qsort(items, 2, sizeof(int), &FromNative);
         try
         {
-            _ = ((string?)null)!.Length;
+            Fault(null);
         }
         catch (NullReferenceException)
         {

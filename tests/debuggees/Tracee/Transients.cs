@@ -38,12 +38,19 @@ public static class Transients
         return sum;
     }
 
-    public static int DynamicMethods() => InRounds(round =>
+    static Func<int> Emit(string name, Type seed, int round)
     {
-        var method = new DynamicMethod($"Dynamic{round}<a href=\"x\">&;é\n", typeof(int), []);
-        EmitCall(method.GetILGenerator(), typeof(float), round);
-        return method.CreateDelegate<Func<int>>()();
-    });
+        var method = new DynamicMethod(name, typeof(int), []);
+        EmitCall(method.GetILGenerator(), seed, round);
+        return method.CreateDelegate<Func<int>>();
+    }
+
+    // The runtime would release a heap that is empty, and never use its addresses again.
+    public static int DynamicMethods()
+    {
+        var keeper = Emit("Keeper", typeof(bool), 0);
+        return keeper() + InRounds(round => Emit($"Dynamic{round}<a href=\"x\">&;é\n", typeof(float), round)()) + keeper();
+    }
 
     public static int Plugins() => InRounds(round =>
     {
