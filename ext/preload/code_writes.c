@@ -1,22 +1,18 @@
 // Lets the debugger set breakpoints in JIT-compiled code under W^X. That code is a shared mapping without
 // write access, which ptrace and /proc/PID/mem refuse to change. The process keeps the file behind it open,
 // so a write that has failed there is made in the file.
+#include "preload.h"
+
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define EXPORTED __attribute__((visibility("default")))
 
 enum { NAME_SIZE = 64 };
 
@@ -108,9 +104,9 @@ static bool is_forked_child(pid_t thread, uint64_t inode)
     return parent && find_mapping(parent, 0, &mapping) && mapping.inode == inode;
 }
 
-// Returns how many bytes it wrote, and keeps errno. Those that stay the same are left alone: ptrace writes
+// Bytes that stay the same are left alone: ptrace writes
 // whole words, and the runtime may be writing the neighbouring code.
-static size_t write_code(pid_t thread, uint64_t address, const uint8_t *bytes, size_t size)
+size_t write_code(pid_t thread, uint64_t address, const uint8_t *bytes, size_t size)
 {
     int cause = errno;
     struct code_mapping mapping;
@@ -156,7 +152,7 @@ static pid_t process_of_memory(int descriptor)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names.
 
-// gdb's way.
+// gdb writes to /proc/PID/mem.
 EXPORTED ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset)
 {
     ssize_t written = syscall(SYS_pwrite64, descriptor, bytes, size, offset);
@@ -171,32 +167,6 @@ EXPORTED ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_
 EXPORTED ssize_t pwrite(int descriptor, const void *bytes, size_t size, off_t offset)
 {
     return pwrite64(descriptor, bytes, size, offset);
-}
-
-static long (*next_ptrace)(enum __ptrace_request request, ...);
-
-// Not on first use, which may be in the child of a fork.
-__attribute__((constructor)) static void find_ptrace(void)
-{
-    next_ptrace = dlsym(RTLD_NEXT, "ptrace");
-}
-
-// lldb's way.
-EXPORTED long ptrace(enum __ptrace_request request, ...)
-{
-    va_list arguments;
-    va_start(arguments, request);
-    pid_t thread = va_arg(arguments, pid_t);
-    void *address = va_arg(arguments, void *);
-    void *data = va_arg(arguments, void *);
-    va_end(arguments);
-    int before = errno;
-    long result = next_ptrace(request, thread, address, data);
-    if (result == 0 || (request != PTRACE_POKEDATA && request != PTRACE_POKETEXT) || errno != EIO ||
-        !write_code(thread, (uintptr_t)address, (const uint8_t *)&data, sizeof data))
-        return result;
-    errno = before;
-    return 0;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,5 +1,7 @@
 // Keeps this library to the debugger's own programs: it leaves the environment at once, and is put back for
 // lldb's server, and for a debugger that a script wraps. The launcher puts it first in LD_PRELOAD.
+#include "preload.h"
+
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <string.h>
@@ -45,8 +47,7 @@ static bool is_debugger(const char *path)
 
 // This runs in the child of a fork, so it allocates nothing.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved names.
-__attribute__((visibility("default"))) int execve(const char *path, char *const arguments[],
-                                                  char *const environment[])
+EXPORTED int execve(const char *path, char *const arguments[], char *const environment[])
 {
     if (!setting[0] || !environment || !is_debugger(path))
         return (int)syscall(SYS_execve, path, arguments, environment);
