@@ -129,12 +129,31 @@ public static class Calls
         new Stack<string>().TrimExcess();
         Count("Stack.TrimExcess");
         Count("Stack.TrimExcess");
+        // The first push must grow it, in a method that is never inlined.
+        new Stack<Square>().Push(default);
+        Count("Stack.PushWithResize");
     }
 
     [MethodImpl(NoInlining)]
     public static void Shared() => Count("Calls.Shared");
 
-    public static void Threads() => Parallel.For(0, 100, new ParallelOptions { MaxDegreeOfParallelism = 4 }, _ => Shared());
+    // The GC's signal reaches the threads while they stand at the breakpoint.
+    public static void Threads(int collections)
+    {
+        Thread[] threads = [new(CallShared), new(CallShared), new(CallShared)];
+        Array.ForEach(threads, thread => thread.Start());
+        while (Array.Exists(threads, thread => !thread.Join(1)))
+        {
+            if (collections-- > 0)
+                GC.Collect();
+        }
+    }
+
+    static void CallShared()
+    {
+        for (int i = 0; i < 20; i++)
+            Shared();
+    }
 
     public static void Small() => Count("Calls.Small");
 

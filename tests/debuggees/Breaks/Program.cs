@@ -54,7 +54,7 @@ public static class Program
             case ["reset"]: counts.Clear(); break;
             case ["tiers"]: Calls.TierUp(); break;
             case ["shapes"]: Calls.Shapes(); break;
-            case ["threads"]: Calls.Threads(); break;
+            case ["threads", var collections]: Calls.Threads(int.Parse(collections)); break;
             case ["inline"]: Calls.Inline(); break;
             case ["async"]: Calls.Async().Wait(); break;
             case ["lines"]: Lines.Run(); break;
@@ -66,9 +66,10 @@ public static class Program
         }
     }
 
-    public static Dictionary<string, int> PlayAsCopy(string scene)
+    public static Dictionary<string, int> PlayAsCopy(string scenes)
     {
-        Play(scene);
+        foreach (string scene in scenes.Split(','))
+            Play(scene);
         return counts;
     }
 
