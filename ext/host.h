@@ -43,4 +43,9 @@ struct host {
     // Whether it still has the process that identify_target once described so, selected or not.
     bool (*is_debugging)(void *context, const char *identity);
     bool hooks_stop_all_threads;
+    // Optional.
+    struct error *(*add_hardware_hook)(void *context, uint64_t id, uint64_t address);
+    // Optional. During a hit: whether the thread is only back from a signal that came before it had left the
+    // hook.
+    bool (*is_repeated_hit)(void *context);
 };

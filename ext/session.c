@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "base/cleanup.h"
+#include "tracing/breakpoints.h"
 #include "tracing/jit_trace.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ void session_destroy(struct session *session)
         return;
     compile_watch_deinit(&session->compile_watch);
     jit_trace_destroy(session->jit_trace);
+    breakpoint_set_destroy(session->breakpoints);
     vector_deinit(&session->hooks.all);
     session->compile_watch = (struct compile_watch){0};
     close_target(session);
@@ -85,6 +87,14 @@ struct error *session_runtime(struct session *session, struct runtime **runtime)
         TRY(runtime_open(target, &session->search, &session->runtime));
     *runtime = session->runtime;
     return NULL;
+}
+
+struct error *session_runtime_image(struct session *session, struct runtime_image *image)
+{
+    struct file_fallback *files = file_fallback_create(session->target, &session->search);
+    struct error *error = files ? runtime_image_find(session->target, files, image) : error_no_memory();
+    file_fallback_destroy(files);
+    return error;
 }
 
 void session_resume(struct session *session)

@@ -17,7 +17,8 @@ struct session {
     struct symbol_keeper symbols;
     struct hook_table hooks;
     struct compile_watch compile_watch;
-    struct jit_trace *jit_trace; // NULL before the first
+    struct jit_trace *jit_trace;        // NULL before the first
+    struct breakpoint_set *breakpoints; // likewise
     struct progress progress;
     bool stops_at_all_signals;
     uint64_t chosen_thread; // by setthread, in the CLI
@@ -38,6 +39,9 @@ void session_watch_target(struct session *session, struct target *target);
 MUST_CHECK struct error *session_target(struct session *session, struct target **target);
 MUST_CHECK struct error *session_runtime(struct session *session, struct runtime **runtime);
 void session_resume(struct session *session);
+
+// For a stopped target, whose runtime need not have started.
+MUST_CHECK struct error *session_runtime_image(struct session *session, struct runtime_image *image);
 
 // Fails with ERROR_USAGE if `path` is not a directory.
 MUST_CHECK struct error *session_add_search_directory(struct session *session, const char *path);

@@ -56,7 +56,10 @@ bool session_update_symbols(struct session *session, uint64_t libraries)
 {
     struct symbol_keeper *keeper = &session->symbols;
     // Reading registers for a command can set off the debugger's hooks.
-    if (session->is_stopped || keeper->is_off)
+    if (session->is_stopped)
+        return false;
+    compile_watch_note_stop(session);
+    if (keeper->is_off)
         return false;
     CLEANUP(error_cleanup) struct error *omission = NULL;
     CLEANUP(error_cleanup) struct error *error = update(session, libraries, &omission);

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from clrlens_hardware_hooks import HardwareHooks
 from clrlens_hooks import Hooks
+from clrlens_repeated_hits import is_repeated_hit
 from clrlens_symbol_files import SymbolFiles
 
 import gdb
@@ -36,6 +38,7 @@ class Adapter(SymbolFiles):
         self._changes = 0
         self._lives: Counter[int] = Counter()
         self._hooks = Hooks(self._hit_hook)
+        self._hardware_hooks = HardwareHooks(self._hit_hook)
         self.on_hook: Callable[[int, int], bool] = lambda _hook_id, _os_id: False
         self._is_in_condition = False
         self.is_leaving = False  # gdb announces the end of a process while it still has its id
@@ -87,8 +90,17 @@ class Adapter(SymbolFiles):
     def add_hook(self, hook_id: int, address: int, symbol: str | None) -> None:
         self._hooks.add(hook_id, address, symbol)
 
+    def add_hardware_hook(self, hook_id: int, address: int) -> None:
+        self._hardware_hooks.add(hook_id, address)
+
     def remove_hook(self, hook_id: int) -> None:
-        self._hooks.remove(hook_id)
+        if hook_id in self._hardware_hooks:
+            self._hardware_hooks.remove(hook_id)
+        else:
+            self._hooks.remove(hook_id)
+
+    def is_repeated_hit(self) -> bool:
+        return is_repeated_hit()
 
     def _hit_hook(self, hook_id: int) -> bool:
         # As in_condition does, but for the signal, which is slow to read.

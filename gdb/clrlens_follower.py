@@ -47,6 +47,15 @@ def _has_dump() -> bool:
     return connection is not None and connection.type == "core"
 
 
+def _can_write_code() -> bool:
+    inferior = gdb.selected_inferior()
+    return (
+        inferior.connection is not None
+        and inferior.connection.type == "native"
+        and _clrlens.can_write_code(inferior.pid)
+    )
+
+
 class Follower:
     def __init__(self, session: object, adapter: Adapter) -> None:
         self._session = session
@@ -113,7 +122,8 @@ class Follower:
         if _clrlens.update_symbols(self._session, self._libraries, self._adapter.has_lost_files()):
             self._meet_runtime()
         if self._adapter.take_news():
-            mappings = self._adapter.mappings() if self._has_live_runtime and self._adapter.has_files() else []
+            needs_marks = self._has_live_runtime and self._adapter.has_files() and not _can_write_code()
+            mappings = self._adapter.mappings() if needs_marks else []
             self._read_only.mark(
                 {(start, end) for start, end, _, path, is_code in mappings if is_code and b"doublemapper" in path}
             )

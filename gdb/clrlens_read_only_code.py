@@ -2,6 +2,7 @@
 
 Under W^X the runtime's code is a shared mapping without write access. gdb says nothing when it fails to
 insert a breakpoint into code that has a symbol file, and `finish` would then run to the program's end.
+With the launcher's library (ext/preload) gdb can write there, and nothing is marked.
 """
 
 from __future__ import annotations

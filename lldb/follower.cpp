@@ -16,7 +16,7 @@ const char *const commands_that_need_symbols[] = {
     "thread backtrace", "thread list",     "thread select",    "thread info",           "thread step-in",
     "thread step-over", "thread step-out", "thread step-inst", "thread step-inst-over", "thread until",
     "frame select",     "frame info",      "process status",   "disassemble",           "memory read",
-    "source list",      "source info",     "breakpoint set",   "target modules lookup",
+    "source list",      "source info",     "breakpoint set",   "target modules lookup", "process continue",
 };
 
 class Follower : public lldb::SBCommandPluginInterface

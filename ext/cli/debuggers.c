@@ -206,6 +206,7 @@ static struct error *preload(const char *debugger)
     CLEANUP(free_pointer) char *library = NULL;
     TRY(find_installed(debugger, "libclrlens-preload.so", &library));
     const char *others = getenv("LD_PRELOAD");
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it is set unless there was an error.
     if (!strpbrk(library, " :"))
         return set_variable("LD_PRELOAD", "%s%s%s", library, others ? " " : "", others ? others : "");
     fprintf(stderr, "clrlens: warning: its own path has a space or a colon, so %s goes without %s\n",

@@ -233,6 +233,12 @@ static struct error *add_hook(void *adapter, uint64_t id, uint64_t address, cons
                                             (unsigned long long)address, symbol));
 }
 
+static struct error *add_hardware_hook(void *adapter, uint64_t id, uint64_t address)
+{
+    return take_nothing(PyObject_CallMethod(adapter, "add_hardware_hook", "KK", (unsigned long long)id,
+                                            (unsigned long long)address));
+}
+
 static void remove_hook(void *adapter, uint64_t id)
 {
     error_destroy(take_nothing(PyObject_CallMethod(adapter, "remove_hook", "K", (unsigned long long)id)));
@@ -242,6 +248,13 @@ static bool is_debugging(void *adapter, const char *identity)
 {
     uint64_t answer = 0;
     error_destroy(take_number(PyObject_CallMethod(adapter, "is_debugging", "s", identity), &answer));
+    return answer;
+}
+
+static bool is_repeated_hit(void *adapter)
+{
+    uint64_t answer = 0;
+    error_destroy(take_number(PyObject_CallMethod(adapter, "is_repeated_hit", NULL), &answer));
     return answer;
 }
 
@@ -261,6 +274,8 @@ struct session *adapter_session_create(PyObject *adapter)
         .unload_symbols = unload_symbols,
         .amend_library = amend_library,
         .add_hook = add_hook,
+        .add_hardware_hook = add_hardware_hook,
+        .is_repeated_hit = is_repeated_hit,
         .remove_hook = remove_hook,
         .is_debugging = is_debugging,
     });

@@ -6,6 +6,7 @@
 #include "completion.h"
 #include "execute.h"
 #include "stop_events.h"
+#include "tracing/code_hooks.h"
 
 static const char capsule_name[] = "clrlens.session";
 
@@ -119,6 +120,13 @@ static PyObject *check_process(PyObject *module, PyObject *capsule)
     return Py_BuildValue("");
 }
 
+static PyObject *can_write_code(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    unsigned long long pid;
+    return PyArg_ParseTuple(arguments, "K", &pid) ? PyBool_FromLong(preload_can_write_code(pid)) : NULL;
+}
+
 static PyObject *complete(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -168,6 +176,7 @@ static PyMethodDef methods[] = {
     {"should_pass_signal", should_pass_signal, METH_O, NULL},
     {"hook_hit", hook_hit, METH_VARARGS, NULL},
     {"check_process", check_process, METH_O, NULL},
+    {"can_write_code", can_write_code, METH_VARARGS, NULL},
     {"complete", complete, METH_VARARGS, NULL},
     {"commands", list_commands, METH_NOARGS, NULL},
     {0},

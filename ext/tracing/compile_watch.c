@@ -105,14 +105,6 @@ static struct error *check_runtime(struct session *session)
     return feature_require(runtime, FEATURE_COMPILATIONS);
 }
 
-static struct error *find_image(struct session *session, struct runtime_image *image)
-{
-    struct file_fallback *files = file_fallback_create(session->target, &session->search);
-    struct error *error = files ? runtime_image_find(session->target, files, image) : error_no_memory();
-    file_fallback_destroy(files);
-    return error;
-}
-
 // Does nothing if there is no runtime yet.
 static struct error *hook_process(struct session *session)
 {
@@ -125,7 +117,7 @@ static struct error *hook_process(struct session *session)
         return error_new(ERROR_UNSUPPORTED,
                          "a dump does not run. Use this on a process, after run or attach");
     struct runtime_image image;
-    error = find_image(session, &image);
+    error = session_runtime_image(session, &image);
     if (error)
         return is_too_early(error) ? NULL : TAKE(error);
     TRY(check_runtime(session));
@@ -149,19 +141,35 @@ static void announce_process(struct session *session)
     }
 }
 
-static struct error *on_start(struct session *session, void *context, struct hook_hit *hit)
+struct error *compile_watch_find_process(struct session *session)
 {
-    (void)hit;
-    const struct compile_watch *watch = context;
+    const struct compile_watch *watch = &session->compile_watch;
     compile_watch_check_process(session);
-    if (watch->hook)
+    if (watch->hook || !watch->start_hooks[0])
         return NULL;
-    struct error *error = hook_process(session);
-    if (error)
-        report_loss(session, error, true);
+    TRY(hook_process(session));
     if (watch->hook)
         announce_process(session);
+    return NULL;
+}
+
+static struct error *on_start(struct session *session, void *context, struct hook_hit *hit)
+{
+    (void)context;
+    (void)hit;
+    struct error *error = compile_watch_find_process(session);
+    if (error)
+        report_loss(session, error, true);
     return error;
+}
+
+void compile_watch_note_stop(struct session *session)
+{
+    CLEANUP(error_cleanup) struct error *error = compile_watch_find_process(session);
+    session_resume(session);
+    bool is_dump = session->target && target_about(session->target)->core_path;
+    if (error && !is_dump && !is_too_early(error))
+        session_warn_once(session, error->message);
 }
 
 static struct error *add_hooks(struct session *session, const struct compile_listener *listener)

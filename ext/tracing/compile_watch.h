@@ -50,4 +50,9 @@ void compile_watch_leave(struct session *session);
 // Tells the listeners if their process has ended. lldb does not say so, so each command asks first.
 void compile_watch_check_process(struct session *session);
 
+// A process that is attached to while somebody listens passes no hook at its start. The first of these looks
+// for one in a command, and the second at a stop.
+MUST_CHECK struct error *compile_watch_find_process(struct session *session);
+void compile_watch_note_stop(struct session *session);
+
 void compile_watch_deinit(struct compile_watch *watch);

@@ -17,7 +17,9 @@ struct error *hook_add(struct session *session, struct hook hook, uint64_t *id)
     struct hook_table *hooks = &session->hooks;
     hook.id = ++hooks->last_id;
     TRY(vector_make_room(&hooks->all, sizeof hook));
-    TRY(session->host.add_hook(session->host.context, hook.id, hook.address, hook.symbol));
+    const struct host *host = &session->host;
+    TRY(hook.is_hardware ? host->add_hardware_hook(host->context, hook.id, hook.address)
+                         : host->add_hook(host->context, hook.id, hook.address, hook.symbol));
     *id = hook.id;
     return vector_push(&hooks->all, hook);
 }

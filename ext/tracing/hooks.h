@@ -20,6 +20,7 @@ struct hook {
     hook_handler *handle;
     void *context;
     uint64_t id;
+    bool is_hardware; // see code_hooks.h
 };
 
 // Zero-initialise it.
