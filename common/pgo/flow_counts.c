@@ -100,6 +100,7 @@ static struct error *settle_block(struct solver *solver, uint32_t index)
         (struct flow_count){count->value - MIN(count->value, tally->entering),
                             count->state == COUNT_IGNORED ? COUNT_IGNORED : COUNT_DERIVED};
     tally->unknown_entries = 0;
+    solver->counts->derived_entries[index] = tally->unknown_entry + 1;
     uint32_t source = solver->flow->edges.items[tally->unknown_entry].from;
     return --solver->tallies[source].unknown_exits ? NULL : vector_push(&solver->pending, source);
 }
@@ -170,7 +171,8 @@ struct error *flow_counts_solve(const struct il_flow *flow, const pgo_record_lis
 {
     size_t total = flow->blocks.count + flow->edges.count;
     *counts = (struct flow_counts){.blocks = calloc(total + 1, sizeof *counts->blocks)};
-    if (!counts->blocks)
+    counts->derived_entries = calloc(flow->blocks.count + 1, sizeof *counts->derived_entries);
+    if (!counts->blocks || !counts->derived_entries)
         return error_no_memory();
     counts->edges = counts->blocks + flow->blocks.count;
     if (!pgo_has_counts(records))
@@ -197,4 +199,5 @@ struct error *flow_counts_solve(const struct il_flow *flow, const pgo_record_lis
 void flow_counts_deinit(struct flow_counts *counts)
 {
     free(counts->blocks);
+    free(counts->derived_entries);
 }

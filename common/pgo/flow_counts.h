@@ -15,13 +15,16 @@ enum count_state {
 struct flow_count {
     uint64_t value;
     enum count_state state;
+    bool is_doubtful; // a counted edge may then be too high, and any other count too low
 };
 
 struct flow_counts {
     bool fits; // whether there are counters, and all lie on this graph. If not, all is unknown.
     struct flow_count calls;
     struct flow_count *blocks; // by the graph's indexes
-    struct flow_count *edges;
+    struct flow_count *edges;  // they follow the blocks in memory
+    uint32_t *derived_entries; // for each block, one more than the edge that was worked out from it, or zero
+    bool has_doubts;
 };
 
 static inline bool count_is_known(struct flow_count count)

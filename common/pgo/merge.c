@@ -1,194 +1,189 @@
 #include "pgo/merge.h"
 
 #include "base/cleanup.h"
-#include "base/hash.h"
+#include "pgo/merge_sites.h"
 #include "pgo/sites.h"
 
+// One file's profile of a method.
+struct run {
+    const struct pgo_method *method;
+    struct merged_file *file;
+    size_t repeat; // one file can have a method several times, as from two load contexts
+};
+
+typedef VECTOR(struct run) run_list;
+typedef int run_order(const struct run *a, const struct run *b);
+
 // The runtime's own key is the two hashes, which overloads with the same IL share.
-static uint64_t method_key(const struct pgo_method *method)
+static int compare_methods(const struct run *one, const struct run *other)
 {
-    uint64_t key = hash_number(method->il_size, (uint64_t)method->code_hash << 32 | method->method_hash);
-    key = hash_bytes(key, method->file_name, strlen(method->file_name));
-    return hash_bytes(key, method->file_signature, strlen(method->file_signature));
+    const struct pgo_method *a = one->method;
+    const struct pgo_method *b = other->method;
+    int order = strcmp(a->file_name, b->file_name);
+    order = order ? order : strcmp(a->file_signature, b->file_signature);
+    order = order ? order : pgo_compare_numbers(a->code_hash, b->code_hash);
+    order = order ? order : pgo_compare_numbers(a->method_hash, b->method_hash);
+    order = order ? order : pgo_compare_numbers(a->il_size, b->il_size);
+    return order ? order : pgo_compare_numbers(one->repeat, other->repeat);
 }
 
-static struct pgo_record *next_counter(const struct pgo_method *method, size_t *index)
+static struct pgo_record *next_counter(const pgo_record_list *records, size_t *index)
 {
-    while (*index < method->records.count) {
-        struct pgo_record *record = &method->records.items[(*index)++];
+    while (*index < records->count) {
+        struct pgo_record *record = &records->items[(*index)++];
         if (pgo_is_counter(record))
             return record;
     }
     return NULL;
 }
 
-static bool have_same_counters(const struct pgo_method *one, const struct pgo_method *other)
+static int compare_places(const struct pgo_record *a, const struct pgo_record *b)
+{
+    int order = pgo_compare_numbers(pgo_role(a), pgo_role(b));
+    order = order ? order : pgo_compare_numbers(a->il_offset, b->il_offset);
+    return order ? order : pgo_compare_numbers(a->other, b->other);
+}
+
+static int compare_counters(const struct run *one, const struct run *other)
 {
     for (size_t i = 0, j = 0;;) {
-        const struct pgo_record *a = next_counter(one, &i);
-        const struct pgo_record *b = next_counter(other, &j);
-        if (!a || !b)
-            return a == b;
-        if (pgo_role(a) != pgo_role(b) || a->il_offset != b->il_offset || a->other != b->other)
-            return false;
+        const struct pgo_record *a = next_counter(&one->method->records, &i);
+        const struct pgo_record *b = next_counter(&other->method->records, &j);
+        int order = a && b ? compare_places(a, b) : (a != NULL) - (b != NULL);
+        if (order || !a)
+            return order;
     }
 }
 
-// A sum that outgrows 32 bits becomes the runtime's wide kind of the same counter.
-static void add_count(struct pgo_record *into, uint64_t count)
+// The first run lends the result its order of records, so that is the one with the most.
+static int compare_schemas(const pgo_record_list *a, const pgo_record_list *b)
 {
-    into->values[0] = saturated_sum(into->values[0], count);
-    if (into->values[0] > UINT32_MAX)
-        into->kind = (uint32_t)pgo_role(into) << PGO_ROLE_SHIFT | STORAGE_U64;
-}
-
-// How many calls the samples stand for. A full table no longer tells, so the method's counters do.
-static double site_weight(const struct pgo_site *site, const struct site_shares *shares,
-                          uint64_t method_total)
-{
-    return (double)(pgo_site_is_full(site) ? MAX(site->counter->values[0], method_total) : shares->samples);
-}
-
-struct claim {
-    uint64_t value;
-    double slots;
-};
-
-struct claims {
-    uint32_t count;
-    struct claim items[2 * MAX_PGO_RECORD_VALUES];
-};
-
-static void add_claims(struct claims *claims, const struct site_shares *shares, double slots)
-{
-    for (uint32_t i = 0; i < shares->count; i++) {
-        uint32_t at = 0;
-        while (at < claims->count && claims->items[at].value != shares->items[i].value)
-            at++;
-        if (at == claims->count)
-            claims->items[claims->count++] = (struct claim){shares->items[i].value};
-        claims->items[at].slots += slots * shares->items[i].samples / shares->samples;
+    int order = pgo_compare_numbers(b->count, a->count);
+    for (size_t i = 0; !order && i < a->count; i++) {
+        order = compare_places(&a->items[i], &b->items[i]);
+        order = order ? order : pgo_compare_numbers(b->items[i].kind, a->items[i].kind);
     }
+    return order;
 }
 
-// The table keeps its size, so each slot in turn goes to the value that is owed the most.
-static void merge_site(const struct pgo_site sites[2], const uint64_t totals[2])
+static int compare_as_read(const void *left, const void *right)
 {
-    struct site_shares shares[2];
-    double weights[2];
-    for (size_t i = 0; i < 2; i++) {
-        pgo_site_shares(&sites[i], &shares[i]);
-        weights[i] = site_weight(&sites[i], &shares[i], totals[i]) * (shares[i].samples > 0);
-    }
-    struct pgo_record *table = sites[0].table;
-    uint32_t used = MIN(table->count, shares[0].samples + shares[1].samples);
-    struct claims claims;
-    claims.count = 0;
-    for (size_t i = 0; i < 2 && used; i++)
-        add_claims(&claims, &shares[i], used * weights[i] / (weights[0] + weights[1]));
-    memset(table->values, 0, table->count * sizeof *table->values);
-    for (uint32_t slot = 0; slot < used && claims.count; slot++) {
-        struct claim *best = claims.items;
-        for (uint32_t i = 1; i < claims.count; i++)
-            best = claims.items[i].slots > best->slots ? &claims.items[i] : best;
-        table->values[slot] = best->value;
-        best->slots--;
-    }
-    add_count(sites[0].counter, sites[1].counter->values[0]);
+    const struct run *a = left;
+    const struct run *b = right;
+    int order = compare_methods(a, b);
+    return order ? order : (a->method > b->method) - (a->method < b->method);
 }
 
-static uint64_t site_key(const struct pgo_site *site)
+static int compare_for_merging(const void *left, const void *right)
 {
-    return (uint64_t)site->il_offset << 32 | site->table->kind;
+    const struct run *a = left;
+    const struct run *b = right;
+    int order = compare_methods(a, b);
+    order = order ? order : compare_counters(a, b);
+    return order ? order : compare_schemas(&a->method->records, &b->method->records);
 }
 
-// Code that is optimised while it is instrumented has fewer sites, so these need not be the same.
-static struct error *merge_sites(struct profile *profile, struct pgo_method *into,
-                                 const struct pgo_method *from)
+// Puts the runs of each method together. Repeats are paired in their order.
+static struct error *list_runs(const struct profile *profile, struct merged_file *files, run_list *runs)
 {
-    CLEANUP(vector_deinit) pgo_record_list records = {0};
-    CLEANUP(map_deinit) struct map known = {0};
-    const uint64_t totals[2] = {pgo_counter_total(into), pgo_counter_total(from)};
-    struct pgo_site sites[2];
-    pgo_record_list *own = &into->records;
-    for (size_t i = 0; i < own->count; i++) {
-        if (pgo_site_at(into, i, &sites[0]) && sites[0].counter)
-            TRY(map_put(&known, site_key(&sites[0]), sites[0].counter));
+    for (size_t i = 0; i < profile->methods.count; i++) {
+        while (i >= files->end)
+            files++;
+        TRY(vector_push(runs, (struct run){&profile->methods.items[i], files}));
     }
-    CLEANUP(vector_deinit) pgo_record_list added = {0};
-    for (size_t i = 0; i < from->records.count; i++) {
-        if (!pgo_site_at(from, i, &sites[1]) || !sites[1].counter)
-            continue;
-        const struct pgo_record *counter = map_get(&known, site_key(&sites[1]));
-        if (counter && pgo_site_at(into, (size_t)(counter - own->items), &sites[0])) {
-            merge_site(sites, totals);
-        } else {
-            TRY(vector_push(&added, *sites[1].counter));
-            TRY(vector_push(&added, *sites[1].table));
+    if (!runs->count)
+        return NULL;
+    qsort(runs->items, runs->count, sizeof *runs->items, compare_as_read);
+    for (struct run *run = runs->items + 1; run < runs->items + runs->count; run++) {
+        run->repeat = run[-1].repeat;
+        run->repeat = run->file == run[-1].file && !compare_methods(run - 1, run) ? run->repeat + 1 : 0;
+    }
+    qsort(runs->items, runs->count, sizeof *runs->items, compare_for_merging);
+    return NULL;
+}
+
+static size_t count_alike(const struct run *runs, size_t count, run_order *compare)
+{
+    size_t alike = 1;
+    while (alike < count && !compare(runs, &runs[alike]))
+        alike++;
+    return alike;
+}
+
+static struct error *choose_runs(const struct run *runs, size_t count, pgo_run_list *chosen)
+{
+    size_t best_start = 0;
+    size_t best_end = 0;
+    uint64_t best_heat = 0;
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        end += count_alike(runs + start, count - start, compare_counters);
+        uint64_t heat = 0;
+        for (size_t i = start; i < end; i++)
+            heat = saturated_sum(heat, pgo_method_heat(runs[i].method));
+        if (!start || heat > best_heat) {
+            best_start = start;
+            best_end = end;
+            best_heat = heat;
         }
     }
-    if (!added.count)
-        return NULL;
-    vector_foreach (record, own)
-        TRY(vector_push(&records, *record));
-    vector_foreach (record, &added)
-        TRY(vector_push(&records, *record));
-    return profile_keep_records(profile, &records, own);
-}
-
-static struct error *merge_method(struct profile *profile, struct pgo_method *into,
-                                  const struct pgo_method *from, size_t *conflicts)
-{
-    if (!have_same_counters(into, from)) {
-        ++*conflicts;
-        if (pgo_method_heat(from) > pgo_method_heat(into))
-            *into = *from;
-        return NULL;
-    }
-    into->file_count++;
-    TRY(merge_sites(profile, into, from));
-    size_t i = 0;
-    size_t j = 0;
-    for (struct pgo_record *counter; (counter = next_counter(into, &i));) {
-        const struct pgo_record *other = next_counter(from, &j);
-        add_count(counter, other ? other->values[0] : 0);
+    for (size_t i = 0; i < count; i++) {
+        if (i >= best_start && i < best_end)
+            TRY(vector_push(chosen, runs[i].method));
+        else
+            runs[i].file->left_out++;
     }
     return NULL;
 }
 
-// One run can have a method several times, as from two load contexts. Those are paired in their order.
-static struct error *number_key(struct profile *profile, struct map *repeats, const struct pgo_method *method,
-                                uint64_t *key)
+static void add_counters(const pgo_record_list *into, const pgo_record_list *from)
 {
-    uint64_t shared = method_key(method);
-    uint64_t *count = map_get(repeats, shared);
-    count = count ? count : arena_alloc(&profile->arena, sizeof *count);
-    if (!count)
-        return error_no_memory();
-    *key = hash_number(shared, (*count)++);
-    return map_put(repeats, shared, count);
+    for (size_t i = 0, j = 0;;) {
+        struct pgo_record *sum = next_counter(into, &i);
+        const struct pgo_record *part = next_counter(from, &j);
+        if (!sum || !part)
+            return;
+        pgo_set_count(sum, saturated_sum(sum->values[0], part->values[0]));
+    }
 }
 
-struct error *profile_merge(struct profile *profile, size_t first_new, size_t *conflicts)
+static struct error *merge_method(struct profile *profile, const struct run *runs, size_t count,
+                                  struct pgo_method *merged)
 {
-    CLEANUP(map_deinit) struct map old = {0};
-    CLEANUP(map_deinit) struct map old_repeats = {0};
-    CLEANUP(map_deinit) struct map new_repeats = {0};
-    struct pgo_method *methods = profile->methods.items;
-    uint64_t key = 0;
-    for (size_t i = 0; i < first_new; i++) {
-        TRY(number_key(profile, &old_repeats, &methods[i], &key));
-        TRY(map_put(&old, key, &methods[i]));
+    CLEANUP(vector_deinit) pgo_run_list chosen = {0};
+    CLEANUP(vector_deinit) pgo_record_list records = {0};
+    TRY(choose_runs(runs, count, &chosen));
+    const struct pgo_method *earliest = NULL;
+    vector_foreach (run, &chosen)
+        earliest = !earliest || *run < earliest ? *run : earliest;
+    *merged = earliest ? *earliest : *runs->method;
+    merged->file_count = (uint32_t)chosen.count;
+    if (chosen.count < 2)
+        return NULL;
+    vector_foreach (record, &chosen.items[0]->records)
+        TRY(vector_push(&records, *record));
+    // Sites are weighed by each run's own counters, so they come first.
+    TRY(pgo_merge_sites(profile, &chosen, &records));
+    for (size_t i = 1; i < chosen.count; i++)
+        add_counters(&records, &chosen.items[i]->records);
+    return profile_keep_records(profile, &records, &merged->records);
+}
+
+struct error *profile_merge(struct profile *profile, struct merged_file *files, size_t file_count)
+{
+    CLEANUP(vector_deinit) run_list runs = {0};
+    CLEANUP(vector_deinit) VECTOR(struct pgo_method) merged = {0};
+    // A single file keeps its order.
+    if (file_count < 2)
+        return NULL;
+    TRY(list_runs(profile, files, &runs));
+    for (size_t start = 0, count = 0; start < runs.count; start += count) {
+        struct pgo_method method;
+        count = count_alike(runs.items + start, runs.count - start, compare_methods);
+        TRY(merge_method(profile, runs.items + start, count, &method));
+        TRY(vector_push(&merged, method));
     }
-    size_t kept = first_new;
-    for (size_t i = first_new; i < profile->methods.count; i++) {
-        TRY(number_key(profile, &new_repeats, &methods[i], &key));
-        struct pgo_method *same = map_get(&old, key);
-        if (same)
-            TRY(merge_method(profile, same, &methods[i], conflicts));
-        else
-            methods[kept++] = methods[i];
-    }
-    profile->methods.count = kept;
+    profile->methods.count = 0;
+    vector_foreach (method, &merged)
+        profile->methods.items[profile->methods.count++] = *method;
     return NULL;
 }

@@ -1,8 +1,13 @@
-// Adds up the profiles of several runs.
+// Adds up the profiles of several runs, with the same result in any order of the files.
 #pragma once
 
 #include "pgo/profile.h"
 
-// Merges the methods from `first_new` on, which are one file's, into those before it. Two profiles of a
-// method whose counters are in different places cannot be added: the hotter stays, and `*conflicts` grows.
-MUST_CHECK struct error *profile_merge(struct profile *profile, size_t first_new, size_t *conflicts);
+struct merged_file {
+    size_t end;      // the index after its last method
+    size_t left_out; // how many of its methods could not be added
+};
+
+// The profile has the methods of each file in turn. Profiles of a method whose counters are in different
+// places cannot be added: those that agree and are hottest together stay.
+MUST_CHECK struct error *profile_merge(struct profile *profile, struct merged_file *files, size_t file_count);

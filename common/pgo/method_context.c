@@ -2,11 +2,13 @@
 
 #include "analysis/il_names.h"
 #include "base/cleanup.h"
+#include "contracts/code_versions.h"
 #include "contracts/ecma_metadata.h"
 #include "contracts/il_body.h"
 #include "contracts/method_il.h"
 #include "contracts/module_image.h"
 #include "image/il_instruction.h"
+#include "pgo/flow_doubts.h"
 
 // A static profile is of the IL in the image, whatever has replaced it since. Gives zero for none.
 static struct error *find_il(struct method_context *context, const struct pgo_method *method,
@@ -34,6 +36,27 @@ static struct error *find_il(struct method_context *context, const struct pgo_me
     return NULL;
 }
 
+static struct error *find_osr_code(const struct method_context *context, const struct pgo_method *method,
+                                   bool *has_osr_code)
+{
+    bool has_loop = false;
+    vector_foreach (edge, &context->flow.edges)
+        has_loop |= edge->to <= edge->from;
+    if (!has_loop || method->source != SOURCE_DYNAMIC)
+        return NULL;
+    struct method_desc desc;
+    const code_version_list *versions;
+    TRY(method_desc_read(context->runtime, method->method_desc, &desc));
+    TRY(code_versions_list(context->runtime, &desc, &versions));
+    vector_foreach (version, versions) {
+        enum tier tier = TIER_UNKNOWN;
+        if (version->node)
+            TRY(code_version_tier(context->runtime, &desc, version, &tier));
+        *has_osr_code |= tier == TIER_OSR;
+    }
+    return NULL;
+}
+
 struct error *method_context_open(struct runtime *runtime, const struct pgo_method *method,
                                   struct method_context *context)
 {
@@ -53,7 +76,10 @@ struct error *method_context_open(struct runtime *runtime, const struct pgo_meth
     TRY(il_flow_build(body.code, &clauses, &context->flow));
     TRY(flow_counts_solve(&context->flow, &method->records, &context->counts));
     context->is_stale = !context->counts.fits && pgo_has_counts(&method->records);
-    return NULL;
+    bool has_osr_code = false;
+    CLEANUP(error_cleanup) struct error *error = find_osr_code(context, method, &has_osr_code);
+    TRY(flow_doubts_mark(&context->flow, &clauses, has_osr_code, &context->counts));
+    return error_context(TAKE(error), "cannot tell whether it has OSR code");
 }
 
 struct error *method_context_add_lines(struct method_context *context, const struct pgo_method *method)
@@ -149,5 +175,7 @@ struct site_calls method_context_site_calls(const struct method_context *context
     struct flow_count runs = {0};
     if (block)
         runs = context->counts.blocks[block - context->flow.blocks.items];
-    return count_is_known(runs) && runs.value >= calls.count ? (struct site_calls){runs.value, true} : calls;
+    if (!count_is_known(runs) || runs.value < calls.count)
+        return calls;
+    return (struct site_calls){runs.value, true, runs.is_doubtful, runs.state == COUNT_DERIVED, true};
 }

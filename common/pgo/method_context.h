@@ -42,6 +42,8 @@ struct site_calls {
     uint64_t count;
     bool is_known;
     bool is_minimum;
+    bool is_derived;
+    bool is_of_block; // the count is that of the site's block, not of its own counter
 };
 
 struct site_calls method_context_site_calls(const struct method_context *context,

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 enum {
     OPTION_POLYMORPHIC,
@@ -111,6 +112,26 @@ static void put_totals(const struct pgo_report *report, const struct pgo_selecti
             "Nothing has been hot enough to be instrumented, or TieredPGO or tiered compilation is off.");
 }
 
+// A device such as /dev/null keeps nothing that the answer could spoil.
+static bool is_standard_output(const char *path)
+{
+    struct stat file;
+    struct stat output;
+    return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && file.st_dev == output.st_dev &&
+           file.st_ino == output.st_ino && (!S_ISCHR(file.st_mode) || isatty(STDOUT_FILENO));
+}
+
+static struct error *check_destination(const struct writer *out, const char *path)
+{
+    if (!is_standard_output(path))
+        return replacement_file_check(path);
+    return out->json
+               ? error_new(ERROR_USAGE,
+                           "%s is standard output, where the JSON goes. Name another file, or drop --json",
+                           path)
+               : NULL;
+}
+
 static struct error *write_profile(struct invocation *call, const struct profile *profile, const char *path)
 {
     CLEANUP(text_deinit) struct text file = {0};
@@ -123,6 +144,9 @@ static struct error *write_profile(struct invocation *call, const struct profile
     TRY(pgo_text_append(profile, &file));
     // The file may be a pipe that nobody reads yet.
     session_resume(call->session);
+    // There the profile is the whole answer.
+    if (is_standard_output(path))
+        return call->out->sink.write(call->out->sink.context, STREAM_OUTPUT, file.data, file.length);
     TRY(replacement_file_write(path, (struct span){(const uint8_t *)file.data, file.length}));
     out_string(call->out, "path", NULL, path);
     out_number(call->out, "written", NULL, profile->methods.count);
@@ -144,7 +168,7 @@ static struct error *run_dumppgo(struct invocation *call)
     if (values[OPTION_LIMIT])
         TRY(number_parse(values[OPTION_LIMIT], "a number of rows", &report.limit));
     if (values[OPTION_WRITE])
-        TRY(replacement_file_check(values[OPTION_WRITE]));
+        TRY(check_destination(call->out, values[OPTION_WRITE]));
     TRY(values[OPTION_READ] ? pgo_select_from_files(call, selection.method, &profile)
                             : pgo_select_from_target(call, &selection, &profile, &report.runtime));
     if (values[OPTION_WRITE])
@@ -170,7 +194,7 @@ const struct command dumppgo_command = {
                    "counts, and the likely types, targets and values at each site.",
     .options =
         {
-            [OPTION_POLYMORPHIC] = {"polymorphic", "rank the sites where no type or target has 75%"},
+            [OPTION_POLYMORPHIC] = {"polymorphic", "rank the sites where no known type or target has 75%"},
             [OPTION_DETAILS] = {"details", "show every method as if it were METHOD"},
             [OPTION_SOURCE] = {"source", "only dynamic or only static profiles", .value_name = "KIND"},
             [OPTION_LIMIT] = {"limit", "at most this many methods or sites from each source",

@@ -34,11 +34,16 @@ static struct error *put_row(struct writer *out, const struct method_context *co
         put_offset(out, "to", row.target, target);
     pgo_put_count(out, "count", NULL, row.count);
     out_bool(out, "measured", NULL, row.count.state == COUNT_MEASURED);
+    out_bool(out, "doubtful", NULL, row.count.is_doubtful);
     TRY(pgo_put_line(out, context, row.source.start, row.source.end, &place));
     out_end(out);
     if (count_is_known(row.count))
-        snprintf(count, sizeof count, "%" PRIu64, row.count.value);
-    out_line(out, "  %-7s %2s %-7s %12s%s", start, is_edge ? "->" : "", target, count, text_string(&place));
+        snprintf(count, sizeof count, "%s%" PRIu64, row.count.state == COUNT_DERIVED ? "~" : "",
+                 row.count.value);
+    const char *doubt = row.count.is_doubtful && count_is_known(row.count) ? "?" : "";
+    // The lines stay in one column, whether or not there is a mark.
+    out_line(out, "  %-7s %2s %-7s %12s%-*s%s", start, is_edge ? "->" : "", target, count,
+             context->counts.has_doubts && place.length, doubt, text_string(&place));
     return NULL;
 }
 
@@ -50,7 +55,7 @@ static struct code_range block_range(const struct flow_block *block)
 static struct error *put_blocks(struct writer *out, const struct method_context *context)
 {
     const struct flow_block *blocks = context->flow.blocks.items;
-    out_line(out, "Blocks:");
+    out_line(out, "Blocks (~ is worked out from other counts):");
     for (size_t i = 0; i < context->flow.blocks.count; i++)
         TRY(put_row(
             out, context, false,
@@ -134,7 +139,7 @@ static struct error *put_method(const struct pgo_report *report, const struct pg
         out_address(out, NULL, "MethodDesc", method->method_desc);
     out_string(out, NULL, "Profile", text_string(&source));
     out_unsigned(out, "count", "Count", pgo_method_heat(method));
-    pgo_put_count(out, "calls", "Calls", context.counts.calls);
+    pgo_put_calls(out, "Calls", context.counts.calls);
     out_bool(out, "derived", NULL, context.counts.fits);
     out_bool(out, "stale", NULL, context.is_stale);
     if (context.is_stale)
@@ -146,6 +151,9 @@ static struct error *put_method(const struct pgo_report *report, const struct pg
     TRY(context.counts.fits ? put_edges(out, &context) : put_counters(out, &context, method, ROLE_EDGE));
     out_end(out);
     TRY(put_sites(report, &context, method));
+    if (context.counts.has_doubts)
+        TRY(out_notice(out, "some runs left a block by an exception, went on in OSR code or have yet to end. "
+                            "Counts marked ? (doubtful) may be off by that many, and some are withheld"));
     out_end(out);
     out_blank_line(out);
     return text_error(&source);

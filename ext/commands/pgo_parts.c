@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 const char *pgo_source_name(enum pgo_source source)
 {
@@ -57,6 +58,19 @@ void pgo_put_count(struct writer *out, const char *key, const char *label, struc
         out_null(out, key);
 }
 
+void pgo_put_calls(struct writer *out, const char *label, struct flow_count calls)
+{
+    bool is_minimum = calls.is_doubtful && count_is_known(calls);
+    char shown[sizeof "18446744073709551615+"];
+    snprintf(shown, sizeof shown, "%" PRIu64 "+", calls.value);
+    if (is_minimum && !out->json)
+        out_string(out, "calls", label, shown);
+    else
+        pgo_put_count(out, "calls", label, calls);
+    if (out->json)
+        out_bool(out, "calls_is_minimum", NULL, is_minimum);
+}
+
 struct error *pgo_put_line(struct writer *out, const struct method_context *context, uint32_t start,
                            uint32_t end, struct text *text)
 {
@@ -109,10 +123,12 @@ struct error *pgo_put_site(const struct pgo_report *report, const struct method_
     pgo_put_count(out, "count", NULL,
                   (struct flow_count){calls.count, calls.is_known ? COUNT_DERIVED : COUNT_UNKNOWN});
     out_bool(out, "count_is_minimum", NULL, calls.is_minimum);
+    out_bool(out, "measured", NULL, calls.is_known && !calls.is_derived);
     pgo_put_count(out, "samples", NULL,
                   (struct flow_count){shares.samples, site.counter ? COUNT_MEASURED : COUNT_UNKNOWN});
     if (calls.is_known)
-        text_printf(&title, ", count %" PRIu64 "%s", calls.count, calls.is_minimum ? " or more" : "");
+        text_printf(&title, ", count %s%" PRIu64 "%s", calls.is_derived ? "~" : "", calls.count,
+                    calls.is_minimum ? " or more" : "");
     if (site.counter)
         text_printf(&title, ", samples %u", shares.samples);
     uint32_t place = instruction.length ? site.il_offset : NO_IL_OFFSET;

@@ -21,6 +21,9 @@ void pgo_source_append(const struct pgo_method *method, struct text *text);
 
 void pgo_put_count(struct writer *out, const char *key, const char *label, struct flow_count count);
 
+// Puts `calls` and `calls_is_minimum`. Text has a plus after a minimum.
+void pgo_put_calls(struct writer *out, const char *label, struct flow_count calls);
+
 // Puts `file` and `line`, and appends " [FILE @ LINE]" to `text`.
 MUST_CHECK struct error *pgo_put_line(struct writer *out, const struct method_context *context,
                                       uint32_t start, uint32_t end, struct text *text);

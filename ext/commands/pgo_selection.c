@@ -6,13 +6,12 @@
 #include "base/hash.h"
 #include "commands/address.h"
 #include "commands/method_operand.h"
+#include "commands/pgo_input.h"
 #include "contracts/feature_checks.h"
 #include "contracts/loader.h"
 #include "image/metadata.h"
 #include "pgo/merge.h"
 #include "pgo/target_profile.h"
-#include "pgo/text_format.h"
-#include "target/mapped_file.h"
 
 struct search {
     struct runtime *runtime;
@@ -156,30 +155,31 @@ struct error *pgo_select_from_target(struct invocation *call, const struct pgo_s
                                                                     : explain_absence(&search, selection);
 }
 
-static struct error *add_file(struct writer *out, const char *path, struct profile *profile)
+static struct error *merge_files(struct invocation *call, struct profile *profile)
 {
-    CLEANUP(mapped_file_close) struct mapped_file file = {0};
-    size_t first_new = profile->methods.count;
-    size_t conflicts = 0;
-    TRY(mapped_file_open(path, &file));
-    TRY(error_context(pgo_text_parse(file.contents, path, profile),
-                      "%s is not a whole profile as DOTNET_WritePGOData or 'dumppgo -write' makes it", path));
-    TRY(profile_merge(profile, first_new, &conflicts));
-    if (!conflicts)
-        return NULL;
-    return out_tolerate(out,
-                        error_new(ERROR_BAD_DATA,
-                                  "%s counts %zu of its methods in other places than an earlier file, as "
-                                  "another runtime or JIT setting does. Each keeps its hotter profile alone",
-                                  path, conflicts));
+    CLEANUP(vector_deinit) VECTOR(struct merged_file) files = {0};
+    vector_foreach (path, &call->operands) {
+        TRY(pgo_input_add(&call->session->host, *path, profile));
+        TRY(vector_push(&files, (struct merged_file){profile->methods.count}));
+    }
+    TRY(profile_merge(profile, files.items, files.count));
+    for (size_t i = 0; i < files.count; i++) {
+        if (files.items[i].left_out)
+            TRY(out_tolerate(
+                call->out,
+                error_new(ERROR_BAD_DATA,
+                          "%s counts %zu of its methods in other places than hotter profiles do, as "
+                          "another runtime or JIT setting does. Those are left out",
+                          call->operands.items[i], files.items[i].left_out)));
+    }
+    return NULL;
 }
 
 struct error *pgo_select_from_files(struct invocation *call, const char *method, struct profile *profile)
 {
     if (method && strchr(method, '!'))
         return error_new(ERROR_USAGE, "a profile's file names no modules. Write Namespace.Type.Method alone");
-    vector_foreach (path, &call->operands)
-        TRY(add_file(call->out, *path, profile));
+    TRY(merge_files(call, profile));
     if (!method)
         return NULL;
     size_t kept = 0;

@@ -82,8 +82,19 @@ class ProfileEditor(CoreEditor):
         self.set_pointer(first + 16, manager)
 
 
+def profile_answers(cli, target, *names):
+    """Complete answers, with the notice on doubtful counts exactly if they have any, and no other."""
+    answers = cli.answers(target, *(f"dumppgo {name}" for name in names))
+    for answer in answers:
+        assert (answer["complete"], answer.get("error")) == (True, None)
+        rows = [row for method in answer["methods"] for key in ["blocks", "edges"] for row in method.get(key, [])]
+        expected = [True] if any(row["doubtful"] for row in rows) else []
+        assert ["Counts marked ?" in each for each in answer["warnings"]] == expected, answer["warnings"]
+    return answers
+
+
 def methods_of(cli, target, *names):
-    return [answer["methods"] for answer in cli.complete(target, *(f"dumppgo {name}" for name in names))]
+    return [answer["methods"] for answer in profile_answers(cli, target, *names)]
 
 
 def listings(path):

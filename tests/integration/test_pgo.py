@@ -157,6 +157,33 @@ def test_counts_and_shares_are_what_the_debuggee_did(cli, counted, kind):
     assert [shares(site) for site in of_tags["sites"] if site["kind"] == "value"] == [{24: 75, 0: 25}]
 
 
+def rows_of(method):
+    blocks = {each["il_offset"]: each for each in method["blocks"]}
+    return blocks | {(each["from"], each["to"]): each for each in method["edges"]}
+
+
+def test_counts_that_exceptions_upset_are_marked(cli, counted):
+    names = ["Catches", "Unwinds", "MostlyFails", "CatchesNothing"]
+    (catches,), (unwinds,), (fails,), (calm,) = methods_of(cli, counted.core, *(f"Pgo.Upsets.{each}" for each in names))
+    # Of 100 calls, 10 call the method that throws at 0x08, and 50 are even.
+    truth = {0: 100, 2: 100, 0x08: 10, 0x0D: 90, 0x13: 10, 0x1A: 100, 0x1F: 50, 0x23: 100}
+    truth |= {(0, 2): 100, (2, 0x08): 10, (2, 0x0D): 90, (0x08, 0x0D): 0, (0x0D, 0x1A): 90, (0x13, 0x1A): 10}
+    truth |= {(0x1A, 0x1F): 50, (0x1A, 0x23): 50, (0x1F, 0x23): 50}
+    rows = rows_of(catches)
+    assert (catches["calls"], rows.keys()) == (100, truth.keys())
+    assert {key for key, row in rows.items() if row["count"] != truth[key] and not row["doubtful"]} == set()
+    assert not any(rows[key]["doubtful"] for key in [0x08, 0x13, 0x1A, 0x1F, 0x23, (0x1A, 0x23)])
+    assert [rows[key]["measured"] for key in [0, 0x23]] == [False, True]
+    assert [each["blocks"][0]["doubtful"] for each in [unwinds, fails]] == [True, True]
+    assert (calm["blocks"][0]["count"], [key for key, row in rows_of(calm).items() if row["doubtful"]]) == (100, [])
+
+
+def test_calls_that_went_on_in_osr_code_are_not_taken_for_none(cli, counted):
+    (once,), (often,) = methods_of(cli, counted.core, "Pgo.Upsets.LoopsOnce", "Pgo.Upsets.LoopsOften")
+    assert (once["calls"], once["blocks"][0]["count"]) in [(None, None), (None, 1)]
+    assert (often["calls"], often["calls_is_minimum"]) == (99, True)
+
+
 @slow
 def test_block_counters_give_the_same_counts(cli, major, folder):
     with Profiled(major, folder, **COUNT_ALL, **OTHER_PROBES) as process:
@@ -188,7 +215,7 @@ def test_rankings(cli, counted):
     listing, sites, short = cli.complete(counted.core, "dumppgo", "dumppgo -polymorphic", "dumppgo -limit 2")
     order = [(each["source"] == "static", -each["count"]) for each in listing["methods"]]
     assert order == sorted(order)
-    assert [each["method"] for each in listing["methods"][:2]] == [
+    assert [each["method"] for each in listing["methods"] if each["method"].startswith("Pgo.W")][:2] == [
         "Pgo.Work.Branches(Int32)",
         "Pgo.Work.Guarded(Int32)",
     ]
@@ -200,7 +227,7 @@ def test_rankings(cli, counted):
     ]
     assert (own[0], sites["sites"][0]["count"]) == (("Pgo.Work.Hotter", "virtual"), 4000)
     assert sorted(own[1:3]) == [("Pgo.Work.Exotic", "virtual"), ("Pgo.Work.Mixed", "virtual")]
-    assert own[3:] == [("Pgo.Work.Few", "virtual"), ("Pgo.Work.Few", "cast")]
+    assert own[3:] == [("Pgo.Work.Few", "virtual"), ("Pgo.Work.Few", "cast"), ("Pgo.Work.Unloadable", "virtual")]
 
 
 def test_ways_to_name_a_method(cli, counted):
@@ -238,18 +265,25 @@ def test_methods_without_a_profile(cli, counted10, words, status, cause):
 
 def test_text(cli, counted10):
     commands = [
-        "dumppgo -limit 1",
+        "dumppgo -limit 6",
+        "dumppgo Pgo.Upsets.Catches",
+        "dumppgo Pgo.Upsets.CatchesNothing",
         "dumppgo Pgo.Work.Few",
         "dumppgo Pgo.Work.Branches",
         "dumppgo -polymorphic -limit 1",
     ]
     text = cli.run(counted10.core, *commands).stdout
     for pattern in [
-        r"^ +MethodDesc +Count +Calls Sites Source  Method\n\w{16} +17400 +4000 +0 dynamic Pgo.Work.Branches\(Int32\)$",
+        r"^ +MethodDesc +Count +Calls Sites Source  Method\n(.*\n)*"
+        r"\w{16} +17400 +4000 +0 dynamic Pgo.Work.Branches\(Int32\)$",
         rf"^  IL_0007 interface, count 20, samples 20 \[.*Work.cs @ {line_of('few interface')}\]\n"
         r"    callvirt int32 Pgo.IShape::Area\(\)\n +95.0%  Pgo.Square\n +5.0%  Pgo.Circle$",
-        r"^Profile: +dynamic\nCount: +17400\nCalls: +4000\nBlocks:$",
-        rf"^  IL_0000 -> IL_0005 +1000 \[.*Work.cs @ {line_of('quarter')}\]$",
+        r"^Profile: +dynamic\nCount: +17400\nCalls: +4000\nBlocks \(~ is worked out from other counts\):$",
+        r"^  IL_0000 +~90\? \[.*\n(.*\n)*  IL_0008 -> IL_000d +10\? \[",
+        r"^\w{16} +\d+ +99\+ +0 dynamic Pgo.Upsets.LoopsOften",
+        r"^\w{16} +\d+ +- +0 dynamic Pgo.Upsets.LoopsOnce",
+        r"^  IL_\w+ virtual, count ~100, samples 32 ",
+        rf"^  IL_0000 -> IL_0005 +~1000 \[.*Work.cs @ {line_of('quarter')}\]$",
         r"^Pgo.Work.Hotter\(Pgo.Shape, Int32\) \(dynamic\)$",
         r" \(static, from System.Private.CoreLib.dll\)$",
     ]:

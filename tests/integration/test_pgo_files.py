@@ -1,5 +1,6 @@
 """dumppgo -read and -write, which need no target."""
 
+import itertools
 import os
 import resource
 import signal
@@ -120,7 +121,86 @@ def test_merging_adds_counts_and_weighs_samples(read, folder):
 def test_counters_in_other_places_are_not_added(read):
     transcript = read(*(profile_text(("S.M", (EDGE, at, 0, [at * 10]))) for at in [1, 3, 2]), words=["--json"])
     assert (transcript.status, [each["count"] for each in transcript.answers[0]["methods"]]) == (3, [30])
-    assert "1.pgo counts 1 of its methods in other places" in transcript.answers[0]["warnings"][0]
+    for name, warning in zip(["0.pgo", "2.pgo"], transcript.answers[0]["warnings"], strict=True):
+        assert f"{name} counts 1 of its methods in other places" in warning
+
+
+def test_profiles_that_agree_outweigh_a_hotter_one(read):
+    files = [profile_text(("S.M", (EDGE, at, 0, [count]))) for at, count in [(1, 20), (2, 30), (1, 20)]]
+    for order in itertools.permutations(files):
+        assert [each["count"] for each in read(*order, words=["--json"]).answers[0]["methods"]] == [40]
+
+
+def rare(name, calls, rounds, block=13):
+    """A method that is called `rounds` times, and reaches its site at 15 in `calls` of them."""
+    records = [(EDGE, block, 22, [calls]), *site(15, name * min(calls, 32), 32), (EDGE, 22, 0, [rounds])]
+    return profile_text(("S.Rare", *records), (f"S.Only{name}", (EDGE, 1, 0, [5])))
+
+
+@pytest.mark.parametrize(
+    ("runs", "samples"),
+    [
+        ([("A", 20, 2000), ("B", 20, 2000), ("C", 20, 2000)], {"A": 11, "B": 11, "C": 10}),
+        ([("A", 16, 2000), ("B", 48, 2000)], {"A": 8, "B": 24}),
+        ([("A", 20, 900000), ("B", 620, 620)], {"A": 1, "B": 31}),
+        ([("A", 100, 9000), ("B", 300, 300)], {"A": 8, "B": 24}),
+        # No counter is near the site.
+        ([("A", 16, 2000, 18), ("B", 48, 6000, 18)], {"A": 8, "B": 24}),
+    ],
+)
+def test_merged_shares_are_those_of_all_calls_in_any_order(read, runs, samples):
+    orders = itertools.permutations(rare(*each) for each in runs)
+    (merged,) = {read(*order, words=["-write", "/dev/stdout"]).stdout for order in orders}
+    (method,) = read(merged, words=["-method", "S.Rare", "--json"]).answers[0]["methods"]
+    assert {each["name"]: each["samples"] for each in method["sites"][0]["likely"]} == samples
+
+
+def test_runs_with_other_sites_merge_alike_in_any_order(read):
+    sites = [site(3, "AB") + site(9, "C"), site(5, "C") + site(3, "C" * 16, 16), site(7, "BA")]
+    orders = itertools.permutations(profile_text(("S.M", (EDGE, 20, 0, [16]), *each)) for each in sites)
+    (merged,) = {read(*order, words=["-write", "/dev/stdout"]).stdout for order in orders}
+    (method,) = read(merged, words=["-details", "--json"]).answers[0]["methods"]
+    assert [(each["il_offset"], each["samples"]) for each in method["sites"]] == [(3, 16), (5, 1), (7, 2), (9, 1)]
+
+
+def test_full_sites_are_ranked_by_their_methods_count(read):
+    text = profile_text(
+        ("S.Cold", (EDGE, 4, 0, [80]), *site(5, "ABCDEABC")),
+        ("S.Hot", (EDGE, 4, 0, [8000]), *site(5, "AAAABBBC"), *site(9, "AB")),
+    )
+    sites = read(text, words=["-polymorphic", "--json"]).answers[0]["sites"]
+    assert [(each["method"], each["estimated_count"]) for each in sites] == [
+        ("S.Hot", 8000),
+        ("S.Cold", 80),
+        ("S.Hot", None),
+    ]
+    assert "ranked by an estimate: the method's count, 8000\n" in read(text, words=["-polymorphic"]).stdout
+
+
+def test_what_was_not_recorded_is_no_dominant_type(read):
+    text = profile_text(("S.M", *site(1, "???????A"), *site(2, "????AAAA"), *site(3, "??AAAAAA")))
+    text = text.replace(f"?, {IDENTITY}", "UNKNOWN")
+    (answer,) = read(text, words=["-polymorphic", "--json"]).answers
+    assert ([each["il_offset"] for each in answer["sites"]], answer["unrecorded_site_count"]) == ([1, 2], 1)
+    assert "which can be one type or many: 1\n" in read(text, words=["-polymorphic"]).stdout
+
+
+def test_a_profile_goes_through_pipes(cli):
+    large = profile_text(*((f"S.M{i}", *site(1, "AB")) for i in range(500)))
+    transcript = cli("dumppgo", "-read", "/dev/stdin", "-write", "/dev/stdout", stdin=large)
+    assert (transcript.status, transcript.stdout, transcript.stderr) == (0, large, "")
+    assert "line 1: the file ends" in cli("dumppgo", "-read", "/dev/stdin").stderr
+    assert cli("dumppgo", "-read", "/dev/stdin", "-write", "/dev/stdout", "--json", stdin=SAMPLE).status == 2
+
+
+def test_a_named_pipe_is_read_and_redirected_output_is_kept(cli, folder):
+    os.mkfifo(folder / "pipe")
+    words = [cli.program, "dumppgo", "-read", folder / "pipe", "-write", "/dev/stdout"]
+    with (folder / "out.pgo").open("w+") as output, subprocess.Popen(words, stdout=output) as process:
+        (folder / "pipe").write_text(SAMPLE)
+        assert process.wait() == 0
+        output.seek(0)
+        assert output.read() == SAMPLE
 
 
 @pytest.mark.parametrize(("path", "cause"), [("absent/a.pgo", "No such file"), (".", "Is a directory")])

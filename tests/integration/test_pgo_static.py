@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness import paths
-from harness.profiles import PGO, Profiled, line_of, listings, methods_of, shares
+from harness.profiles import PGO, Profiled, line_of, listings, methods_of, profile_answers, shares
 
 slow = pytest.mark.slow
 
@@ -16,7 +16,7 @@ def test_static_counts_are_what_the_jit_reads(cli, version, folder):
     settings["PGO_PAUSES"] = "1"
     listing = folder / "all.asm"
     with Profiled(version, folder, **settings, DOTNET_JitDisasm="*", DOTNET_JitStdOutFile=str(listing)) as process:
-        (answer,) = cli.complete(process.pid, "dumppgo -details")
+        (answer,) = profile_answers(cli, process.pid, "-details")
         (written,) = cli.answers(process.pid, f"dumppgo -write {folder}/none.pgo")
         process.send("")
         process.process.wait()

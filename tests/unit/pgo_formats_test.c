@@ -165,12 +165,13 @@ static struct error *parse_table(struct span bytes, struct profile *profile)
 static struct error *parse_text(struct span bytes, struct profile *profile)
 {
     CLEANUP(text_deinit) struct text written = {0};
-    size_t conflicts = 0;
     TRY(pgo_text_parse(bytes, "a", profile));
     size_t count = profile->methods.count;
     assert_ok(pgo_text_parse(bytes, "b", profile));
-    assert_ok(profile_merge(profile, count, &conflicts));
-    require(!conflicts && profile->methods.count == count, "a file does not merge with itself");
+    struct merged_file files[] = {{count}, {2 * count}};
+    assert_ok(profile_merge(profile, files, COUNT_OF(files)));
+    require(!files[0].left_out && !files[1].left_out && profile->methods.count == count,
+            "a file does not merge with itself");
     assert_ok(pgo_text_append(profile, &written));
     assert_ok(pgo_text_parse((struct span){(const uint8_t *)written.data, written.length}, "c", profile));
     return NULL;

@@ -186,6 +186,7 @@ public static class Work
             Overloaded(i);
             Overloaded(ref list, null, null, 0, null);
         }
+        Upsets.Run();
     }
 
     [MethodImpl(AggressiveOptimization)]
