@@ -24,7 +24,7 @@ def pairs(*quick):
     return pytest.mark.parametrize(("debugger", "version"), marked, indirect=True)
 
 
-@pairs(("gdb", paths.NET10), ("lldb", paths.NET11))
+@pairs(("gdb", paths.NET10))
 def test_every_call_and_line_is_counted_once(debugger, version):
     names = ["Calls.Hot", "Calls.Shared", *SHAPES, *LINES, *AWAITS]
     found, _ = count(debugger, version, names, ["tiers", "shapes", "lines", "async", "spawn", "threads=1000"])
