@@ -7,6 +7,7 @@ import code_lookup
 import hangs
 import heap
 import stacks
+import tracing
 from harness import front_ends
 from pairs import compare, has
 
@@ -27,7 +28,14 @@ def bench_loading(pairs):
         )
 
 
-GROUPS = {"code": code_lookup.run, "stacks": stacks.run, "heap": heap.run, "hangs": hangs.run, "loading": bench_loading}
+GROUPS = {
+    "code": code_lookup.run,
+    "stacks": stacks.run,
+    "heap": heap.run,
+    "hangs": hangs.run,
+    "tracing": tracing.run,
+    "loading": bench_loading,
+}
 
 
 def main():

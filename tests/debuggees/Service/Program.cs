@@ -1,5 +1,6 @@
 // A web service that keeps itself busy over loopback. It reports once it has served some requests.
 // "finish" ends the load and gives a tally of all requests. "misbehave" spoils two, to show that it counts them.
+// With the argument "once" it only starts, serves one request and ends.
 using System.Net;
 using System.Text.Json;
 using System.Text.RegularExpressions;
@@ -43,6 +44,11 @@ var expected = new Dictionary<string, (HttpStatusCode, string)>
 int sent = 0, served = 0, wrong = 0, failed = 0;
 bool isFinishing = false;
 var client = new HttpClient(new SocketsHttpHandler { UseProxy = false }) { BaseAddress = new Uri(app.Urls.Single()) };
+if (args is ["once"])
+{
+    Console.WriteLine(await client.GetStringAsync("/json/1"));
+    return;
+}
 var callers = Enumerable.Repeat(expected.Keys, 4).SelectMany(paths => paths).Select(path => Task.Run(async () =>
 {
     while (!Volatile.Read(ref isFinishing))
