@@ -79,8 +79,8 @@ error *open_target(void *context, target **result)
     if (plugin && std::string(plugin) == "elf-core")
         return loaded_core_open(process.GetProcessID(), &lldb_ops, context, result);
     lldb::pid_t pid = process.GetProcessID();
-    return target_create(&lldb_ops, context, {pid, nullptr, 0, 0, is_local(host_of(context).debugger, pid)},
-                         result);
+    return target_create(&lldb_ops, context,
+                         {pid, nullptr, 0, 0, is_local(host_of(context).debugger, pid), nullptr}, result);
 }
 
 // lldb's expression parser allocates memory in the process, so $pc and $rsp+8 go round it.

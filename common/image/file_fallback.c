@@ -241,7 +241,7 @@ static struct error *find_stand_in(struct file_fallback *files, uint64_t address
 
 struct error *fallback_read(struct file_fallback *files, uint64_t address, void *buffer, size_t size)
 {
-    struct error *absent = target_read(files->target, address, buffer, size);
+    struct error *absent = target_read_code(files->target, address, buffer, size);
     if (!absent)
         return NULL;
     struct stand_in stand_in = {0};

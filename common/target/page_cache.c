@@ -8,6 +8,8 @@ struct error *page_cache_fill(struct page_cache *cache, const struct target_ops 
 {
     uint64_t page = address / CACHE_PAGE_SIZE;
     size_t slot = page % CACHE_SLOTS;
+    if (cache->fills++ < FEW_FILLS)
+        cache->first_filled[cache->fills - 1] = (uint16_t)slot;
     cache->slots[slot].page = page;
     cache->slots[slot].bytes = NULL;
     if (ops->borrow) {
@@ -27,7 +29,11 @@ struct error *page_cache_fill(struct page_cache *cache, const struct target_ops 
 
 void page_cache_clear(struct page_cache *cache)
 {
-    memset(cache->slots, 0, sizeof cache->slots);
+    if (cache->fills > FEW_FILLS)
+        memset(cache->slots, 0, sizeof cache->slots);
+    for (size_t i = 0; i < cache->fills && i < FEW_FILLS; i++)
+        cache->slots[cache->first_filled[i]].bytes = NULL;
+    cache->fills = 0;
 }
 
 void page_cache_deinit(struct page_cache *cache)

@@ -3,7 +3,7 @@
 
 #include "target/target.h"
 
-enum { CACHE_PAGE_SIZE = 4096, CACHE_SLOTS = 8192 };
+enum { CACHE_PAGE_SIZE = 4096, CACHE_SLOTS = 8192, FEW_FILLS = 256 };
 
 // Zero-initialise it.
 struct page_cache {
@@ -11,7 +11,9 @@ struct page_cache {
         uint64_t page;
         const uint8_t *bytes;
     } slots[CACHE_SLOTS];
-    uint8_t *copies; // a page per slot, for providers that lend no views
+    size_t fills;                     // since it was cleared
+    uint16_t first_filled[FEW_FILLS]; // a hook reads a few pages, and clearing all would cost more
+    uint8_t *copies;                  // a page per slot, for providers that lend no views
 };
 
 // The page that holds `address`, or NULL if it is not cached.

@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { READS_PER_POLL = 4096, MISS_COST = 64 };
+enum { READS_PER_POLL = 4096, MISS_COST = 64, X64_BREAKPOINT = 0xcc };
 
 struct target {
     const struct target_ops *ops;
@@ -162,6 +162,13 @@ struct error *target_read(struct target *target, uint64_t address, void *buffer,
         }
     }
     return target->ops->read(target->context, address, buffer, size);
+}
+
+struct error *target_read_code(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    TRY(target_read(target, address, buffer, size));
+    bool may_show_breakpoint = target->info.for_code && size && memchr(buffer, X64_BREAKPOINT, size);
+    return may_show_breakpoint ? target_read(target->info.for_code, address, buffer, size) : NULL;
 }
 
 const uint8_t *target_peek(struct target *target, uint64_t address, size_t size)

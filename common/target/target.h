@@ -41,10 +41,11 @@ struct target_ops {
 
 struct target_info {
     uint64_t pid;
-    const char *core_path;  // NULL for a live process
-    uint64_t missing_bytes; // how much a truncated core lacks
-    uint64_t entry_point;   // of the main executable; zero where unknown
-    bool is_local;          // the process is the one that our /proc has under `pid`
+    const char *core_path;   // NULL for a live process
+    uint64_t missing_bytes;  // how much a truncated core lacks
+    uint64_t entry_point;    // of the main executable; zero where unknown
+    bool is_local;           // the process is the one that our /proc has under `pid`
+    struct target *for_code; // the same process without a debugger's breakpoints, if this one shows them
 };
 
 // The ids by which the process knows its threads, which in a pid namespace are not the target's.
@@ -94,6 +95,9 @@ void target_resume(struct target *target);
 bool target_is_held_by_us(const struct target *target);
 
 MUST_CHECK struct error *target_read(struct target *target, uint64_t address, void *buffer, size_t size);
+
+// For what may be code, which a debugger's breakpoints must not show in.
+MUST_CHECK struct error *target_read_code(struct target *target, uint64_t address, void *buffer, size_t size);
 
 // The fast way to a few bytes: a view that lasts until the next read, or NULL if target_read is needed.
 const uint8_t *target_peek(struct target *target, uint64_t address, size_t size);

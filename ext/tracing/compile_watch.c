@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "contracts/feature_checks.h"
 #include "stop_events.h"
+#include "target/direct_access.h"
 
 // The second is for a single-file app, whose runtime is there from the start.
 static const char *const start_symbols[START_HOOK_COUNT] = {"coreclr_initialize", "__libc_start_main"};
@@ -62,6 +63,15 @@ static struct error *read_compilation(struct session *session, uint64_t os_id, s
     return compilation_read(*runtime, &session->compile_watch.tally, os_id, compilation);
 }
 
+// In gdb another thread can end the process while this one waits at the hook.
+static bool is_exiting(const struct compile_watch *watch)
+{
+    uint8_t byte;
+    CLEANUP(error_cleanup)
+    struct error *error = watch->target ? target_read(watch->target, watch->tally.stop, &byte, 1) : NULL;
+    return error;
+}
+
 static struct error *on_tally(struct session *session, void *context, struct hook_hit *hit)
 {
     struct compile_watch *watch = context;
@@ -75,6 +85,8 @@ static struct error *on_tally(struct session *session, void *context, struct hoo
         kept_runtime_deinit(&watch->kept);
         error = read_compilation(session, hit->os_id, &runtime, &compilation);
     }
+    if (error && is_exiting(watch))
+        return error_unless_fatal(error);
     if (error) {
         error = error_context(error, "a compilation was missed");
         report_loss(session, error, false);
@@ -126,7 +138,8 @@ static struct error *hook_process(struct session *session)
     text_append(&watch->identity, text_string(&session->identity));
     TRY(text_error(&watch->identity));
     // It has no poll for Ctrl-C, which would cost a compilation.
-    TRY(session->host.open_target(session->host.context, &watch->target));
+    TRY(session->host.open_target(session->host.context, &target));
+    TRY(direct_access_create(target, &watch->target));
     return hook_add(session,
                     (struct hook){.address = watch->tally.stop, .handle = on_tally, .context = watch},
                     &watch->hook);
