@@ -65,6 +65,7 @@ class Follower:
         self._libraries = 0
         self._updated_at: object = None
         self._has_live_runtime = False
+        self._runtime_inferior = 0
         self._has_dump_hooks = False
         _Update(self._follow)
         adapter.on_hook = partial(_clrlens.hook_hit, session)
@@ -104,6 +105,8 @@ class Follower:
 
     def _note_exit(self, event: gdb.ExitedEvent) -> None:
         _clrlens.check_process(self._session)
+        if self._has_live_runtime and event.inferior.num != self._runtime_inferior:
+            return
         # gdb selects each inferior to end it, and crashes if we then switch to the one that has our files.
         if event.inferior != gdb.selected_inferior() or self._adapter.has_files_outside(event.inferior.progspace):
             return
@@ -131,6 +134,7 @@ class Follower:
     def _meet_runtime(self) -> None:
         if not self._has_live_runtime and gdb.selected_inferior().connection and not _has_dump():
             self._has_live_runtime = True
+            self._runtime_inferior = gdb.selected_inferior().num
             gdb.execute("handle SIG34 nostop noprint pass", to_string=True)
             _add_hooks(_PROCESS_HOOKS)
             self._signals.apply(True)

@@ -8,12 +8,26 @@ import gdb
 
 
 class _Hook(gdb.Breakpoint):  # type: ignore[misc]
-    def __init__(self, place: str, hit: Callable[[], bool]) -> None:
+    def __init__(self, place: str, owner: gdb.Inferior | None, hit: Callable[[], bool]) -> None:
         super().__init__(place, internal=True)
+        self._owner = owner
         self._hit = hit
 
+        self.confine()
+
+    def confine(self) -> None:
+        """gdb sets an address in every inferior, and it means something in one alone."""
+        for location in self.locations if self._owner is not None else []:
+            if location.enabled and self._owner.num not in location.thread_groups:
+                location.enabled = False
+
     def stop(self) -> bool:
-        return self._hit()
+        return self._owner in (None, gdb.selected_inferior()) and self._hit()
+
+
+def _confine(changed: gdb.Breakpoint) -> None:
+    if isinstance(changed, _Hook) and len(gdb.inferiors()) > 1:
+        changed.confine()
 
 
 class Hooks:
@@ -24,13 +38,13 @@ class Hooks:
         self._hooks: dict[int, _Hook] = {}
         self._retired: list[_Hook] = []
         self._is_in_hit = False
+        gdb.events.breakpoint_modified.connect(_confine)
         gdb.events.stop.connect(self._delete_retired)
         gdb.events.exited.connect(self._delete_retired)
 
     def add(self, hook_id: int, address: int, symbol: str | None) -> None:
-        # gdb sets an address in every inferior, and it means something in one alone.
-        inferior = None if symbol else gdb.selected_inferior()
-        self._hooks[hook_id] = _quietly(lambda: _Hook(symbol or f"*{address}", lambda: self._hit(hook_id, inferior)))
+        owner = None if symbol else gdb.selected_inferior()
+        self._hooks[hook_id] = _quietly(lambda: _Hook(symbol or f"*{address}", owner, lambda: self._hit(hook_id)))
 
     def remove(self, hook_id: int) -> None:
         hook = self._hooks.pop(hook_id)
@@ -38,9 +52,7 @@ class Hooks:
         self._retired.append(hook)
         self._delete_retired()
 
-    def _hit(self, hook_id: int, inferior: gdb.Inferior | None) -> bool:
-        if inferior is not None and inferior != gdb.selected_inferior():
-            return False
+    def _hit(self, hook_id: int) -> bool:
         self._is_in_hit = True
         try:
             return self._on_hit(hook_id)
