@@ -1,10 +1,12 @@
 import shutil
+import time
 
 import pytest
 from harness import front_ends, paths
 from harness.debuggee import Debuggee
 from harness.heaps import FLAVOURS, QUICK, Heap
 from harness.scenes import Scenes
+from harness.traces import EXIT_STATUS, Trace, launch
 
 
 def pytest_addoption(parser):
@@ -154,3 +156,29 @@ def heaps(tmp_path_factory):
 @pytest.fixture(params=[name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FLAVOURS])
 def heap(request, heaps, major):
     return heaps(major, request.param)
+
+
+@pytest.fixture(scope="session")
+def whole_traces(request, tmp_path_factory):
+    """Gives the trace of a whole run."""
+    made = {}
+
+    def get(name, version):
+        if (name, version) not in made:
+            path = tmp_path_factory.mktemp("trace") / "trace.jsonl"
+            lines = [f"jittrace start -o {path} --json", "run", "jittrace status --json"]
+            lines.append("jittrace report -limit 100000 --json")
+            began = time.time()
+            made[name, version] = Trace(path, launch(request.getfixturevalue(name), version, path.parent, lines))
+            made[name, version].span = began, time.time()
+            assert EXIT_STATUS[name] in made[name, version].transcript.output
+        return made[name, version]
+
+    yield get
+    for trace in made.values():
+        shutil.rmtree(trace.path.parent)
+
+
+@pytest.fixture
+def stored(whole_traces):
+    return whole_traces("gdb", paths.NET10)

@@ -16,6 +16,7 @@ struct call_site {
 // Zero-initialise it. Its strings last until the process runs on.
 struct trace_record {
     uint64_t order;
+    uint64_t filtered;     // how many were left out just before it
     uint64_t microseconds; // since 1970
     uint64_t os_id;
     uint64_t duration_ns;

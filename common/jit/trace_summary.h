@@ -30,6 +30,7 @@ struct trace_summary {
     struct trace_totals totals;
     uint64_t records;
     uint64_t partial_records;
+    uint64_t filtered;
     VECTOR(struct trace_group *) groups[GROUPING_COUNT];
     struct map by_hash[GROUPING_COUNT];
     struct arena storage;

@@ -113,6 +113,7 @@ struct error *jit_report_put(struct writer *out, const struct trace_summary *sum
     TRY(put_measures(out, rank(&summary->totals, choice).values, true));
     out_number(out, "background", choice->foreground_only ? "Left Out, as Background" : "In the Background",
                summary->totals.background[MEASURE_COUNT]);
+    out_number(out, "filtered", summary->filtered ? "Filtered Out" : NULL, summary->filtered);
     for (enum trace_grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
         TRY(put_table(out, summary, grouping, choice));
     return NULL;

@@ -36,9 +36,7 @@ static struct error *put_status(struct writer *out, const struct jit_trace *trac
     out_string(out, "file", "File", trace->file.path);
     out_string(out, "format", "Format", trace->file.format->name);
     out_number(out, "records", "Records", trace->summary.records);
-    out_number(out, "filtered", trace->filters.all.count ? "Filtered Out" : NULL,
-               trace->compilations - trace->missed - trace->summary.records);
-    out_number(out, "missed", trace->missed ? "Missed" : NULL, trace->missed);
+    out_number(out, "filtered", trace->filters.all.count ? "Filtered Out" : NULL, trace->summary.filtered);
     if (trace->state == TRACE_WAITING)
         out_line(out, "It begins when a process loads the .NET runtime.");
     if (trace->write_failure)
@@ -103,9 +101,9 @@ static struct error *report_file(struct invocation *call, const char *path,
 {
     const struct host *host = &call->session->host;
     CLEANUP(trace_summary_deinit) struct trace_summary summary = {0};
-    struct error *cut;
-    TRY(trace_read_summary(path, host->interrupted, host->context, &summary, &cut));
-    TRY(out_tolerate(call->out, cut));
+    struct error *gap;
+    TRY(trace_read_summary(path, host->interrupted, host->context, &summary, &gap));
+    TRY(out_tolerate(call->out, gap));
     TRY(put_partial_records(call->out, &summary));
     return jit_report_put(call->out, &summary, choice);
 }

@@ -4,7 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
+
+enum { PATIENCE_MS = 5000 };
 
 static struct error *cannot_write(const char *path, const char *advice)
 {
@@ -23,13 +26,20 @@ struct error *trace_file_open(const char *path, struct trace_file *file)
         file->is_new = file->descriptor >= 0;
     }
     struct stat status;
-    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0 ||
-        fcntl(file->descriptor, F_SETFL, 0) != 0)
+    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
         return cannot_write(path, "Name another file with -o");
     file->is_regular = S_ISREG(status.st_mode);
     file->path = file->is_regular ? realpath(path, NULL) : NULL;
     file->path = file->path ? file->path : strdup(path);
     return file->path ? NULL : error_no_memory();
+}
+
+// A pipe's reader must not hold the process, and the debugger, for ever.
+static bool becomes_writable(int descriptor)
+{
+    bool is_late = poll(&(struct pollfd){descriptor, POLLOUT}, 1, PATIENCE_MS) == 0;
+    errno = ENXIO;
+    return !is_late;
 }
 
 static bool write_all(const struct trace_file *file, const char *bytes, size_t size)
@@ -38,7 +48,7 @@ static bool write_all(const struct trace_file *file, const char *bytes, size_t s
         ssize_t count = file->is_regular
                             ? pwrite(file->descriptor, bytes + done, size - done, file->size + (off_t)done)
                             : write(file->descriptor, bytes + done, size - done);
-        if (count < 0 && errno != EINTR)
+        if (count < 0 && errno != EINTR && !(errno == EAGAIN && becomes_writable(file->descriptor)))
             return false;
         done += (size_t)MAX(count, 0);
     }

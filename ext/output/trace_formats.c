@@ -63,6 +63,7 @@ static void append_json(struct text *text, const struct trace_record *record)
                 TRACE_FORMAT_VERSION, record->order, record->microseconds / MICROSECONDS,
                 record->microseconds % MICROSECONDS, record->os_id, record->duration_ns, record->elapsed_ns,
                 word_for(record->is_background), record->il_size, record->native_size, record->start);
+    text_printf(text, ",\"filtered\":%" PRIu64, record->filtered);
     json_string(text, ",\"tier\":", record->tier);
     json_string(text, ",\"method\":", record->method);
     json_string(text, ",\"function\":{\"name\":", record->name);
@@ -136,6 +137,7 @@ static void append_xml(struct text *text, const struct trace_record *record)
                 record->order, record->microseconds / MICROSECONDS, record->microseconds % MICROSECONDS,
                 record->os_id, record->duration_ns, record->elapsed_ns, word_for(record->is_background),
                 record->il_size, record->native_size, record->start);
+    text_printf(text, " filtered=\"%" PRIu64 "\"", record->filtered);
     xml_attribute(text, "tier", record->tier);
     xml_attribute(text, "method", record->method);
     xml_attribute(text, "problem", record->problem ? record->problem->message : NULL);

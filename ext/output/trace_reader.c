@@ -9,6 +9,13 @@
 
 enum { LINES_PER_POLL = 256 };
 
+struct reading {
+    struct trace_summary *summary;
+    uint64_t last_order;
+    bool has_gaps;
+    bool is_cut;
+};
+
 static void close_stream(FILE **stream)
 {
     if (*stream)
@@ -39,14 +46,17 @@ static struct error *read_stack(json_t *frames, struct trace_record *record)
     return NULL;
 }
 
-static struct error *add_record(json_t *object, struct trace_summary *summary)
+static struct error *add_record(json_t *object, struct reading *reading)
 {
+    struct trace_summary *summary = reading->summary;
     json_int_t format = json_integer_value(json_object_get(object, "format"));
     if (format > TRACE_FORMAT_VERSION)
         return error_new(ERROR_UNSUPPORTED,
                          "it has format %lld, and this clrlens knows up to %d. Get a newer one", format,
                          TRACE_FORMAT_VERSION);
     CLEANUP(trace_record_deinit) struct trace_record record = {0};
+    json_int_t order;
+    json_int_t filtered;
     json_int_t duration;
     json_int_t size;
     int is_background;
@@ -54,13 +64,19 @@ static struct error *add_record(json_t *object, struct trace_summary *summary)
     json_t *module;
     json_t *frames;
     json_error_t failure;
-    if (json_unpack_ex(object, &failure, 0, "{s:I, s:I, s:I, s:b, s:b, s:o, s:{s:{s:s, s:o}}}", "format",
-                       &format, "duration_ns", &duration, "native_size", &size, "background", &is_background,
-                       "stack_is_cut", &is_cut, "stack", &frames, "function", "type", "namespace",
-                       &record.type.name_space, "module", &module) != 0)
+    if (json_unpack_ex(object, &failure, 0, "{s:I, s:I, s:I, s:I, s:I, s:b, s:b, s:o, s:{s:{s:s, s:o}}}",
+                       "format", &format, "order", &order, "filtered", &filtered, "duration_ns", &duration,
+                       "native_size", &size, "background", &is_background, "stack_is_cut", &is_cut, "stack",
+                       &frames, "function", "type", "namespace", &record.type.name_space, "module",
+                       &module) != 0)
         return malformed(failure.text);
-    if (duration < 0 || size < 0)
-        return malformed("a duration or a size is negative");
+    if (order < 1 || filtered < 0 || duration < 0 || size < 0)
+        return malformed("a count, a duration or a size is out of range");
+    // Traces that were joined begin again at 1.
+    uint64_t previous = (uint64_t)(order - filtered - 1);
+    reading->has_gaps |= previous && previous != reading->last_order;
+    reading->last_order = (uint64_t)order;
+    summary->filtered += (uint64_t)filtered;
     record.duration_ns = (uint64_t)duration;
     record.native_size = (uint64_t)size;
     record.is_background = is_background;
@@ -73,7 +89,7 @@ static struct error *add_record(json_t *object, struct trace_summary *summary)
     return trace_summary_add(summary, &record);
 }
 
-static struct error *add_line(const char *line, size_t size, struct trace_summary *summary, bool *is_cut)
+static struct error *add_line(const char *line, size_t size, struct reading *reading)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t skipped =
@@ -84,30 +100,35 @@ static struct error *add_line(const char *line, size_t size, struct trace_summar
     json_error_t failure;
     json_auto_t *object = json_loadb(line + skipped, size - skipped, 0, &failure);
     if (object)
-        return add_record(object, summary);
-    *is_cut = summary->records && line[skipped] == '{' && line[size - 1] != '\n';
-    return *is_cut ? NULL : malformed(failure.text);
+        return add_record(object, reading);
+    reading->is_cut = reading->last_order && line[skipped] == '{' && line[size - 1] != '\n';
+    return reading->is_cut ? NULL : malformed(failure.text);
 }
 
 struct error *trace_read_summary(const char *path, bool (*interrupted)(void *context), void *context,
-                                 struct trace_summary *summary, struct error **cut)
+                                 struct trace_summary *summary, struct error **gap)
 {
     CLEANUP(close_stream) FILE *stream = fopen(path, "re");
     CLEANUP(free_pointer) char *line = NULL;
     size_t capacity = 0;
     size_t number = 0;
-    bool is_cut = false;
+    struct reading reading = {summary};
     for (ssize_t size; stream && (size = getline(&line, &capacity, stream)) > 0;) {
         if (++number % LINES_PER_POLL == 0 && interrupted(context))
             return error_interrupted();
-        TRY(error_context(add_line(line, (size_t)size, summary, &is_cut), "%s, line %zu", path, number));
+        TRY(error_context(add_line(line, (size_t)size, &reading), "%s, line %zu", path, number));
     }
     if (!stream || !feof(stream))
         return error_new(errno == EACCES ? ERROR_PERMISSION : ERROR_MISSING_FILE,
                          "cannot read %s: %s. Name a file that 'jittrace start' wrote", path,
                          strerror(errno));
-    *cut = is_cut ? error_new(ERROR_BAD_DATA, "%s ends in the middle of line %zu, which is left out", path,
-                              number)
-                  : NULL;
+    *gap = NULL;
+    if (reading.is_cut)
+        *gap =
+            error_new(ERROR_BAD_DATA, "%s ends in the middle of line %zu, which is left out", path, number);
+    else if (reading.has_gaps)
+        *gap = error_new(ERROR_BAD_DATA, "records were taken out of %s: their 'order' has gaps", path);
+    else if (!summary->records)
+        *gap = error_new(ERROR_BAD_DATA, "%s is empty, so its trace may never have begun", path);
     return NULL;
 }

@@ -3,6 +3,6 @@
 
 #include "jit/trace_summary.h"
 
-// A last line that is cut short is left out, and `*cut` says so. `interrupted` is asked now and then.
+// `*gap` says why records may be missing, if so. `interrupted` is asked now and then.
 MUST_CHECK struct error *trace_read_summary(const char *path, bool (*interrupted)(void *context),
-                                            void *context, struct trace_summary *summary, struct error **cut);
+                                            void *context, struct trace_summary *summary, struct error **gap);

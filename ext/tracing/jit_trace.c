@@ -20,9 +20,6 @@ static bool is_wanted(const struct jit_trace *trace, const char *name)
 static struct error *measure(struct jit_trace *trace, struct target *target,
                              const struct compilation *compilation, struct trace_record *record)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    record->microseconds = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
     record->duration_ns = record->elapsed_ns = compilation->nanoseconds;
     uint64_t os_id = compilation->thread.os_id;
     uint64_t used = target_about(target)->is_local ? proc_cpu_nanoseconds((pid_t)os_id) : 0;
@@ -37,35 +34,47 @@ static struct error *measure(struct jit_trace *trace, struct target *target,
     return map_put(&trace->cpu_times, os_id, earlier);
 }
 
-static struct error *make_record(struct jit_trace *trace, struct runtime *runtime,
-                                 const struct compilation *compilation, struct trace_record *record,
-                                 bool *is_kept)
+static struct error *add_record(struct jit_trace *trace, struct trace_record *record)
 {
-    TRY(measure(trace, runtime->target, compilation, record));
-    TRY(trace_record_name(runtime, compilation, record));
-    *is_kept = is_wanted(trace, record->method);
-    if (!*is_kept)
-        return NULL;
-    TRY(trace_record_describe(runtime, compilation, record));
-    return trace_summary_add(&trace->summary, record);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    record->microseconds = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    record->order = trace->summary.records + trace->summary.filtered + 1;
+    record->filtered = record->order - trace->last_order - 1;
+    trace->last_order = record->order;
+    TRY(trace_summary_add(&trace->summary, record));
+    struct error *error = trace_file_add(&trace->file, record);
+    if (error && !trace->write_failure)
+        trace->write_failure = error_copy(error);
+    return error;
 }
 
 static void end(struct session *session, void *context)
 {
     struct jit_trace *trace = context;
     compile_watch_remove(session, trace);
+    if (trace->state == TRACE_WAITING && !trace->loss)
+        trace->loss = error_new(ERROR_NO_RUNTIME, "it ended before any process had loaded the .NET runtime");
     trace->state = TRACE_ENDED;
     error_destroy(first_error_keep(&trace->write_failure, trace_file_close(&trace->file)));
 }
 
+// A compilation that cannot be read still gets its record, so that the file tells of it.
 static void on_loss(struct session *session, void *context, const struct error *reason, bool is_lasting)
 {
     struct jit_trace *trace = context;
-    trace->compilations += !is_lasting;
-    trace->missed += !is_lasting;
-    trace->loss = trace->loss ? trace->loss : error_copy(reason);
-    if (is_lasting)
+    if (is_lasting) {
+        trace->loss = error_copy(reason);
         end(session, trace);
+        return;
+    }
+    CLEANUP(trace_record_deinit)
+    struct trace_record record = {.method = "<unknown>",
+                                  .name = "<unknown>",
+                                  .type = {"<unknown>", ""},
+                                  .is_cut = true,
+                                  .problem = error_copy(reason)};
+    error_destroy(add_record(trace, &record));
 }
 
 static struct error *on_compilation(struct session *session, void *context, struct runtime *runtime,
@@ -73,18 +82,19 @@ static struct error *on_compilation(struct session *session, void *context, stru
 {
     (void)hit;
     struct jit_trace *trace = context;
-    CLEANUP(trace_record_deinit) struct trace_record record = {.order = trace->compilations + 1};
-    bool is_kept;
-    struct error *error = make_record(trace, runtime, compilation, &record, &is_kept);
-    if (error) {
-        on_loss(session, trace, error, false);
-        return error;
+    CLEANUP(trace_record_deinit) struct trace_record record = {0};
+    struct error *error = measure(trace, runtime->target, compilation, &record);
+    if (!error)
+        error = trace_record_name(runtime, compilation, &record);
+    if (!error && !record.problem && !is_wanted(trace, record.method)) {
+        trace->summary.filtered++;
+        return NULL;
     }
-    trace->compilations++;
-    error = is_kept ? trace_file_add(&trace->file, &record) : NULL;
-    if (error && !trace->write_failure)
-        trace->write_failure = error_copy(error);
-    return error;
+    if (!error)
+        error = trace_record_describe(runtime, compilation, &record);
+    if (error)
+        on_loss(session, trace, error, false);
+    return error ? error : add_record(trace, &record);
 }
 
 static struct error *on_process(struct session *session, void *context)

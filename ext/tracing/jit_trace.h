@@ -14,9 +14,8 @@ struct jit_trace {
     struct words filters;
     struct trace_file file;
     struct trace_summary summary;
-    uint64_t compilations; // with those that were filtered out or missed
-    uint64_t missed;
-    struct error *loss;          // the first reason for one
+    uint64_t last_order;
+    struct error *loss;          // why it did not follow its process
     struct error *write_failure; // after which there is only the summary
     struct map cpu_times;        // of each thread at its last compilation
     struct arena storage;

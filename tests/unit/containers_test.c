@@ -92,3 +92,27 @@ TEST(an_arena_refuses_a_size_that_would_wrap)
     ck_assert_ptr_null(arena_alloc(&arena, SIZE_MAX - 3));
     ck_assert_pstr_eq(arena_string(&arena, "still works"), "still works");
 }
+
+TEST(a_map_finds_the_rest_after_removals)
+{
+    enum { KEYS = 200, STEPS = 20000 };
+    static char values[KEYS];
+    bool is_there[KEYS] = {0};
+    size_t count = 0;
+    uint64_t random = 1;
+    CLEANUP(map_deinit) struct map map = {0};
+    for (size_t step = 0; step < STEPS; step++) {
+        uint64_t key = random_below(&random, KEYS);
+        count -= is_there[key];
+        is_there[key] = random_below(&random, 2);
+        count += is_there[key];
+        if (is_there[key])
+            assert_ok(map_put(&map, key * key * key, &values[key]));
+        else
+            map_remove(&map, key * key * key);
+        for (uint64_t each = 0; each < KEYS; each++)
+            require(map_get(&map, each * each * each) == (is_there[each] ? &values[each] : NULL), "step %zu",
+                    step);
+        require(map.count == count, "step %zu", step);
+    }
+}

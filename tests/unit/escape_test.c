@@ -62,3 +62,10 @@ TEST(any_bytes_give_valid_json_and_no_control_characters)
                     seed);
     }
 }
+
+TEST(xml_gets_no_markup_and_no_character_that_it_forbids)
+{
+    CLEANUP(text_deinit) struct text text = {0};
+    escape_for_xml(&text, "<a b='\"'>&\x01\xff\xef\xbf\xbf\xef\xbf\xbd");
+    ck_assert_str_eq(text_string(&text), "&lt;a b=&apos;&quot;&apos;&gt;&amp;\\x01\\xff\\uffff\xef\xbf\xbd");
+}

@@ -20,6 +20,8 @@ public static class Program
             ReportAndWait();
         if (args.Contains("crash"))
             Scenes.Crash();
+        if (args.Contains("child"))
+            Process.Start("/bin/true").WaitForExit();
         var report = new JsonObject { ["pid"] = Environment.ProcessId, ["stacks"] = Stacks, ["timed"] = Scenes.Time() };
         Scenes.Generics();
         Scenes.Callers();
