@@ -42,7 +42,8 @@ MUST_CHECK struct error *method_table_own_methods(struct runtime *runtime, const
                                                   address_list *methods);
 
 // With runtime async a method has two MethodDescs of one name: for callers that await it, and for
-// those that want a task. One has the method's code, and the other is a thunk to it.
+// those that want a task. One has the method's code, and the other is called a thunk, though for an ordinary
+// method that returns a task the JIT may compile it from a copy of the IL.
 enum async_role { ASYNC_NONE, ASYNC_BODY, ASYNC_THUNK };
 MUST_CHECK struct error *method_async_role(struct runtime *runtime, const struct method_desc *method,
                                            enum async_role *role);

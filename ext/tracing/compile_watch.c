@@ -1,6 +1,7 @@
 #include "tracing/compile_watch.h"
 
 #include "base/cleanup.h"
+#include "base/hash.h"
 #include "contracts/feature_checks.h"
 #include "stop_events.h"
 #include "target/direct_access.h"
@@ -72,11 +73,24 @@ static bool is_exiting(const struct compile_watch *watch)
     return error;
 }
 
+// A thread that takes a signal as it leaves a breakpoint comes back to it.
+static bool is_repeat(struct compile_watch *watch, const struct compilation *compilation)
+{
+    uint64_t mark = hash_number(hash_number(compilation->body.start, compilation->nanoseconds),
+                                compilation->thread.os_id);
+    for (size_t i = 0; i < COUNT_OF(watch->recent); i++) {
+        if (watch->recent[i] == mark)
+            return true;
+    }
+    watch->recent[watch->compilations++ % COUNT_OF(watch->recent)] = mark;
+    return false;
+}
+
 static struct error *on_tally(struct session *session, void *context, struct hook_hit *hit)
 {
     struct compile_watch *watch = context;
-    struct runtime *runtime;
-    struct compilation compilation;
+    struct runtime *runtime = NULL;
+    struct compilation compilation = {0};
     struct error *error = read_compilation(session, hit->os_id, &runtime, &compilation);
     if (error) {
         // What was kept may be out of date, or another thread was changing what we read.
@@ -92,6 +106,8 @@ static struct error *on_tally(struct session *session, void *context, struct hoo
         report_loss(session, error, false);
         return error;
     }
+    if (is_repeat(watch, &compilation))
+        return NULL;
     FOR_EACH_LISTENER(listener, watch)
     {
         if (listener->on_compilation)

@@ -20,7 +20,7 @@ struct compile_listener {
     void *context;
 };
 
-enum { MAX_LISTENERS = 4, START_HOOK_COUNT = 2 };
+enum { MAX_LISTENERS = 4, START_HOOK_COUNT = 2, RECENT_COMPILATIONS = 256 };
 
 // Zero-initialise it.
 struct compile_watch {
@@ -28,6 +28,8 @@ struct compile_watch {
     uint64_t start_hooks[START_HOOK_COUNT];
     uint64_t hook; // zero until there is a process with a runtime
     struct jit_tally tally;
+    uint64_t compilations;
+    uint64_t recent[RECENT_COMPILATIONS]; // a hash of each
     struct text identity;
     struct target *target;
     struct kept_runtime kept;

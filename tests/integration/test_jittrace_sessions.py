@@ -169,3 +169,14 @@ def test_hook_that_is_not_found_leaves_the_process_alone(gdb, folder):
         assert "coreclr_initialize" not in transcript.stdout
         assert not (folder / "t").exists()
         assert idle.ask("ping") == "pong"
+
+
+@SLOW
+def test_hit_that_is_repeated_counts_once(gdb, folder):
+    hook = "re.findall(r'(0x[0-9a-f]+) +inf 1$', gdb.execute('maint info breakpoints', to_string=True), re.M)[-1]"
+    lines = ["set breakpoint pending on", MIDWAY["gdb"], f"jittrace start -o {folder}/t", "run"]
+    lines += [f"python import re; gdb.execute('break *' + {hook})", "continue", "jump *$pc", "delete", "continue"]
+    trace = Trace(folder / "t", launch(gdb, paths.NET10, folder, lines))
+    first, second = re.findall(r"hit Breakpoint \d+, (0x\w+) in \?\?", trace.transcript.stdout)
+    assert first == second
+    assert_same_compilations(trace.records, trace.logged)
