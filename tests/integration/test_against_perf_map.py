@@ -68,12 +68,14 @@ def test_every_live_body(front_end, zoo, target):
         "DOTNET_EnableWriteXorExecute=0",
     ],
 )
+@pytest.mark.slow
 def test_every_live_body_under_other_settings(cli, version, setting, folder):
     with Debuggee(version, folder, **dict([setting.split("=")])) as zoo:
         zoo.settle()
         check_whole_process(cli, zoo.pid, zoo)
 
 
+@pytest.mark.slow
 def test_text_perf_map(cli, version, folder):
     with Debuggee(version, folder) as zoo:
         zoo.settle()
@@ -88,6 +90,7 @@ def test_text_perf_map(cli, version, folder):
     assert [body for place, body in as_binary.items() if place not in as_text and body.description.isascii()] == []
 
 
+@pytest.mark.slow
 def test_heaps_that_overflow(cli, version, folder):
     with Debuggee(version, folder) as zoo:
         before = cli.complete(zoo.pid, "codeheaps")[0]["totals"]["heaps"]

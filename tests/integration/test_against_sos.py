@@ -63,6 +63,7 @@ def loaded_types(cli, core):
     return {int(address, 16) for address in re.findall(r"^ *([0-9a-fA-F]{12,16}) ", "".join(listings), re.MULTILINE)}
 
 
+@pytest.mark.slow
 def test_dumpmt_of_every_loaded_type(cli, zoo):
     core = zoo.targets["full"]
     tables = sorted(loaded_types(cli, core) | {each["method_table"] for each in zoo.report["types"].values()})

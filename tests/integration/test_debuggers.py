@@ -81,6 +81,7 @@ def test_gdb_loads_it_from_a_python_script(gdb, folder):
     assert "Commands (in a debugger" in gdb.batch([gdb.program], [f"source {script}", "clr help"], "").stdout
 
 
+@pytest.mark.slow
 def test_pc_of_a_managed_thread(debugger, version, folder):
     with Debuggee(version, folder) as zoo:
         spinner = int(zoo.ask("spin"))
@@ -178,6 +179,7 @@ def test_fresh_after_a_write_to_memory(debugger, cli, own_zoo):
     assert own_zoo.ask("ping") == "pong"
 
 
+@pytest.mark.slow
 def test_a_runtime_that_is_still_starting(debugger, version, folder):
     stop_at = "break" if debugger.name == "gdb" else "breakpoint set -n"
     ask = "codeheaps --json"
