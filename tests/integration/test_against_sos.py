@@ -5,6 +5,7 @@ The dump is a full one: on .NET 10 dotnet-dump dies when it names a dynamic meth
 
 import re
 
+import pytest
 from harness import runtime_logs, sos
 
 SOS_TIERS = {
