@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/ptrace.h>
 #include <sys/types.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -10,3 +11,8 @@
 // Makes a write that the kernel has refused, if it is to the runtime's code. Returns how many bytes it wrote,
 // and keeps errno.
 size_t write_code(pid_t thread, uint64_t address, const uint8_t *bytes, size_t size);
+
+// Give the first the signal that a thread has stopped with. The second returns the data to make a request
+// with.
+void children_note_signal(pid_t thread, int number);
+uintptr_t children_amend_request(enum __ptrace_request request, pid_t thread, uintptr_t data);

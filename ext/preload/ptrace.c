@@ -1,8 +1,8 @@
 // lldb writes with ptrace, and both debuggers step with it.
 //
-// The GC stops threads with a signal, which it repeats until they are at a safe place. One that comes while a
-// thread stands at a breakpoint is handled before the step that should leave it. The thread then hits the
-// breakpoint again, and under gdb may never get away. So that signal is blocked for the length of a step.
+// A signal that comes while a thread stands at a breakpoint is handled before the step that should leave it,
+// and the thread then hits the breakpoint again. The GC repeats its signal until threads are at a safe place,
+// so under gdb one may never get away. Signals are therefore blocked for the length of a step.
 #include "preload.h"
 
 #include <dlfcn.h>
@@ -43,13 +43,23 @@ static bool is_at_system_call(pid_t thread)
 #endif
 }
 
-static void block_gc_signal(pid_t thread)
+static uint64_t signals_that_can_wait(void)
+{
+    // The instruction's own, whose handler the kernel would reset if they were blocked, and the interrupts.
+    static const int urgent[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGINT, SIGSTOP, SIGKILL};
+    uint64_t mask = UINT64_MAX;
+    for (size_t i = 0; i < sizeof urgent / sizeof *urgent; i++)
+        mask &= ~(UINT64_C(1) << (urgent[i] - 1));
+    return mask;
+}
+
+static void block_signals(pid_t thread)
 {
     uint64_t mask;
     if (stepping_count == MAX_STEPPING || is_at_system_call(thread) ||
         next_ptrace(PTRACE_GETSIGMASK, thread, sizeof mask, &mask) != 0)
         return;
-    uint64_t wider = mask | UINT64_C(1) << (SIGRTMIN - 1);
+    uint64_t wider = mask | signals_that_can_wait();
     if (wider != mask && next_ptrace(PTRACE_SETSIGMASK, thread, sizeof wider, &wider) == 0)
         stepping[stepping_count++] = (struct stepping){thread, mask};
 }
@@ -77,11 +87,15 @@ EXPORTED long ptrace(enum __ptrace_request request, ...)
     va_end(arguments);
     int before = errno;
     restore_mask(thread);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): ptrace takes numbers so.
+    data = (void *)children_amend_request(request, thread, (uintptr_t)data);
     // With data, the step delivers that signal.
     if (request == PTRACE_SINGLESTEP && !data)
-        block_gc_signal(thread);
+        block_signals(thread);
     errno = before;
     long result = next_ptrace(request, thread, address, data);
+    if (result == 0 && request == PTRACE_GETSIGINFO)
+        children_note_signal(thread, ((const siginfo_t *)data)->si_signo);
     if (result == 0 || (request != PTRACE_POKEDATA && request != PTRACE_POKETEXT) || errno != EIO ||
         !write_code(thread, (uintptr_t)address, (const uint8_t *)&data, sizeof data))
         return result;

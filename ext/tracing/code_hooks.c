@@ -82,3 +82,8 @@ bool code_hit_is_repeated(const struct session *session)
     const struct host *host = &session->host;
     return host->is_repeated_hit && !steps_are_shielded(session) && host->is_repeated_hit(host->context);
 }
+
+bool is_unaided_lldb(const struct session *session)
+{
+    return !session->host.is_repeated_hit && !steps_are_shielded(session);
+}

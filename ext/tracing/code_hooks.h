@@ -24,7 +24,10 @@ const char *code_access_limit(enum code_access access);
 MUST_CHECK struct error *code_hook_add(struct session *session, enum code_access access, struct hook hook,
                                        uint64_t *id);
 
-// The GC's signal can come between a hit and its instruction, and the thread then hits the hook again.
+// A signal can come between a hit and its instruction, and the thread then hits the hook again.
 // ext/preload prevents that. Without it gdb can tell, and lldb cannot.
 bool steps_are_shielded(const struct session *session);
 bool code_hit_is_repeated(const struct session *session);
+
+// Whether this is lldb without ext/preload, which also mishandles the start of a child process.
+bool is_unaided_lldb(const struct session *session);

@@ -5,6 +5,7 @@
 #include "contracts/feature_checks.h"
 #include "stop_events.h"
 #include "target/direct_access.h"
+#include "tracing/code_hooks.h"
 
 // The second is for a single-file app, whose runtime is there from the start.
 static const char *const start_symbols[START_HOOK_COUNT] = {"coreclr_initialize", "__libc_start_main"};
@@ -224,6 +225,10 @@ struct error *compile_watch_add(struct session *session, struct compile_listener
         compile_watch_remove(session, listener.context);
         return error;
     }
+    if (is_unaided_lldb(session))
+        session_warn_once(session,
+                          "while the process starts a child, lldb misses hits and compilations, and lldb 14 "
+                          "can lose the process. 'clrlens lldb' on the process's own machine prevents that");
     FOR_EACH_LISTENER(slot, &session->compile_watch)
     {
         if (!slot->on_compilation) {
