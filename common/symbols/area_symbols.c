@@ -76,6 +76,20 @@ static struct error *add_described(struct describer *describer, uint64_t start, 
     return vector_push(&describer->described, (struct extent){start, end});
 }
 
+// A debugger's `next` ends in code without a line, such as the counter in a tier-0 loop. So between two
+// lines, such code goes to the first. Returns how many places are left.
+static size_t close_gaps(struct source_place *places, size_t count)
+{
+    size_t kept = 1;
+    for (size_t i = 1; i < count; i++) {
+        const struct source_place *before = &places[kept - 1];
+        bool is_gap = !places[i].file && before->file && i + 1 < count;
+        if (!is_gap && (places[i].file != before->file || places[i].line != before->line))
+            places[kept++] = places[i];
+    }
+    return kept;
+}
+
 static struct error *add_lines(struct describer *describer, const struct code_block *body,
                                const struct code_function *function)
 {
@@ -96,8 +110,8 @@ static struct error *add_lines(struct describer *describer, const struct code_bl
         name = NULL;
     for (size_t i = 0; i < count; i++)
         places[i].offset = function->start + (MAX(places[i].offset, first) - first);
-    return vector_push(&describer->lined,
-                       (struct lined_function){function->start, function->end, name, places, count});
+    return vector_push(&describer->lined, (struct lined_function){function->start, function->end, name,
+                                                                  places, close_gaps(places, count)});
 }
 
 static struct error *add_function(struct describer *describer, const struct code_block *body,
