@@ -2,7 +2,7 @@
 
 #include "analysis/name_search.h"
 #include "analysis/type_name.h"
-#include "breakpoints/type_pattern.h"
+#include "breakpoints/method_pattern.h"
 #include "contracts/ecma_metadata.h"
 #include "contracts/loader.h"
 #include "contracts/module_pdb.h"
@@ -16,7 +16,9 @@ struct search {
     const struct module *module;
     const char *module_name;
     const struct metadata *metadata;
+    const char *bare_name; // of a method
     code_point_list *points;
+    struct text *near_misses;
 };
 
 static struct error *add_point(const struct search *search, struct code_point point)
@@ -35,39 +37,46 @@ static struct error *add_point(const struct search *search, struct code_point po
     return vector_push(search->points, point);
 }
 
-// A method's name can have dots too, as in .ctor and System.IDisposable.Dispose. Gives an empty pattern
-// unless the name ends with this one.
-static struct span type_before(const char *name, const char *method)
-{
-    size_t length = strlen(name);
-    size_t tail = strlen(method) + 1;
-    bool fits = length > tail && name[length - tail] == '.' && strcmp(name + length - tail + 1, method) == 0;
-    return pattern_of(name, fits ? length - tail : 0);
-}
-
+// A method that has the very name hides the others, which often only call it.
 static struct error *add_methods_of(const struct search *search, uint32_t type, bool *has_one_without_il)
 {
     CLEANUP(vector_deinit) token_list methods = {0};
     TRY(metadata_type_methods(search->metadata, type, &methods));
+    size_t before = search->points->count;
+    enum method_match best = METHOD_MATCH_IN_SOURCE;
     vector_foreach (token, &methods) {
         struct method_row row;
-        enum pattern_match match = MATCH_NONE;
+        enum method_match match;
         TRY(metadata_method(search->metadata, *token, &row));
-        struct span pattern = type_before(search->spec->name, row.name);
-        if (pattern.size)
-            TRY(type_pattern_match(search->runtime, search->module->address, type, pattern, &match));
-        bool has_il = row.rva || (search->module->is_dynamic && !row.is_abstract);
-        *has_one_without_il |= match && !has_il;
-        if (match && has_il)
-            TRY(add_point(search, (struct code_point){.token = *token}));
+        TRY(method_pattern_match(search->runtime, search->module->address, type, row.name, search->bare_name,
+                                 &match));
+        if (match < best)
+            continue;
+        if (!row.rva && (!search->module->is_dynamic || row.is_abstract)) {
+            *has_one_without_il = true;
+            continue;
+        }
+        if (match > best)
+            search->points->count = before;
+        best = match;
+        TRY(add_point(search, (struct code_point){.token = *token}));
     }
     return NULL;
+}
+
+static struct error *note_near_miss(const struct search *search, uint32_t type, const char *method)
+{
+    struct text *words = search->near_misses;
+    text_append(words, words->length ? "; " : "");
+    TRY(type_def_name_append(search->runtime, search->module->address, type, words));
+    text_printf(words, " in %s declares no method %s", search->module_name, method);
+    return text_error(words);
 }
 
 // Without its module, a type is taken for the one that was meant only by its whole name.
 static struct error *explain_missing_method(const struct search *search)
 {
-    const char *name = search->spec->name;
+    const char *name = search->bare_name;
     const char *dot = strrchr(name, '.');
     dot -= dot != name && dot[-1] == '.';
     struct span pattern = pattern_of(name, (size_t)(dot - name));
@@ -80,11 +89,13 @@ static struct error *explain_missing_method(const struct search *search)
                              "%.*s in %s declares no method %s. A property is get_NAME or set_NAME, and an "
                              "inherited method goes by its base class",
                              (int)pattern.size, name, search->module_name, dot + 1);
+        if (match)
+            TRY(note_near_miss(search, make_token(TABLE_TYPE_DEF, row), dot + 1));
     }
     if (!search->spec->module)
         return NULL;
-    return error_new(ERROR_NOT_FOUND, "%s has no type %.*s. Check the name, and leave out generic arguments",
-                     search->module_name, (int)pattern.size, name);
+    return error_new(ERROR_NOT_FOUND, "%s has no type %.*s. Check the name", search->module_name,
+                     (int)pattern.size, name);
 }
 
 static struct error *find_methods(const struct search *search)
@@ -124,7 +135,7 @@ static bool path_ends_with(const char *path, const char *end)
 // Where a method stands to the line that was asked for.
 struct line_survey {
     struct code_point next; // its first statement on the nearest line from there on
-    bool has_earlier;
+    uint32_t earlier;       // the nearest line before it with a statement, or zero
 };
 
 static struct error *survey_method(const struct module_pdb *pdb, uint32_t token, uint32_t document,
@@ -137,12 +148,26 @@ static struct error *survey_method(const struct module_pdb *pdb, uint32_t token,
         if (point->document != document)
             continue;
         if (point->line < line)
-            survey->has_earlier = true;
+            survey->earlier = MAX(survey->earlier, point->line);
         else if (!survey->next.line || point->line < survey->next.line)
             survey->next = (struct code_point){
                 .token = token, .line = point->line, .il_offset = (uint32_t)point->il_offset};
     }
     return NULL;
+}
+
+// A constructor has the lines of field initializers too, so whole methods can lie between its own. A line is
+// in one only if the statements on both sides are. Lambdas and local functions have no say in that.
+struct neighbours {
+    uint32_t earlier;
+    uint32_t next;
+};
+
+static void draw_nearer(struct neighbours *neighbours, const struct line_survey *survey)
+{
+    neighbours->earlier = MAX(neighbours->earlier, survey->earlier);
+    if (survey->next.line)
+        neighbours->next = MIN(neighbours->next, survey->next.line);
 }
 
 // A line without a statement stands for the next with one, but only inside a method. `*later` is that line.
@@ -151,17 +176,29 @@ static struct error *add_line(const struct search *search, const struct module_p
 {
     CLEANUP(vector_deinit) code_point_list nearest = {0};
     bool is_in_method = false;
+    struct neighbours constructors = {.next = UINT32_MAX};
+    struct neighbours methods = {.next = UINT32_MAX};
     for (uint32_t row = 1; row <= search->metadata->tables[TABLE_METHOD_DEF].count; row++) {
         struct line_survey survey;
         TRY(survey_method(pdb, make_token(TABLE_METHOD_DEF, row), document, search->spec->line, &survey));
+        if (!survey.next.line && !survey.earlier)
+            continue;
+        struct method_row method;
+        TRY(metadata_method(search->metadata, make_token(TABLE_METHOD_DEF, row), &method));
+        bool is_constructor = method.name[0] == '.';
+        bool is_around = survey.earlier && survey.next.line;
+        if (method.name[0] != '<')
+            draw_nearer(is_constructor && is_around ? &constructors : &methods, &survey);
         if (!survey.next.line)
             continue;
-        is_in_method |= survey.has_earlier || survey.next.line == search->spec->line;
+        is_in_method |= (is_around && !is_constructor) || survey.next.line == search->spec->line;
         if (nearest.count && survey.next.line < nearest.items->line)
             nearest.count = 0;
         if (!nearest.count || survey.next.line == nearest.items->line)
             TRY(vector_push(&nearest, survey.next));
     }
+    is_in_method |=
+        constructors.earlier && constructors.earlier >= methods.earlier && constructors.next <= methods.next;
     vector_foreach (point, &nearest) {
         *later = point->line;
         if (is_in_method)
@@ -204,9 +241,9 @@ static struct error *find_lines(const struct search *search)
 }
 
 struct error *code_spec_find(struct runtime *runtime, const struct code_spec *spec, uint64_t module,
-                             code_point_list *points)
+                             code_point_list *points, struct text *near_misses)
 {
-    struct search search = {.runtime = runtime, .spec = spec, .points = points};
+    struct search search = {.runtime = runtime, .spec = spec, .points = points, .near_misses = near_misses};
     bool is_meant = true;
     if (spec->module)
         TRY(module_matches(runtime, module, spec->module, &is_meant));
@@ -215,7 +252,13 @@ struct error *code_spec_find(struct runtime *runtime, const struct code_spec *sp
     TRY(module_read(runtime, module, &search.module));
     TRY(module_name(runtime, module, &search.module_name));
     TRY(module_metadata(runtime, module, &search.metadata));
-    return spec->line ? find_lines(&search) : find_methods(&search);
+    if (spec->line)
+        return find_lines(&search);
+    CLEANUP(text_deinit) struct text bare = {0};
+    name_append_bare(spec->name, &bare);
+    TRY(text_error(&bare));
+    search.bare_name = text_string(&bare);
+    return find_methods(&search);
 }
 
 struct error *code_point_name(struct runtime *runtime, const struct code_point *point, struct text *name)
@@ -227,4 +270,23 @@ struct error *code_point_name(struct runtime *runtime, const struct code_point *
     TRY(type_def_name_append(runtime, point->module, member.owner, name));
     text_printf(name, ".%s", member.name);
     return text_error(name);
+}
+
+struct error *code_point_source(struct runtime *runtime, const struct code_point *point, struct text *words)
+{
+    struct module_pdb *pdb;
+    CLEANUP(vector_deinit) sequence_point_list statements = {0};
+    TRY(module_pdb_find(runtime, point->module, &pdb));
+    if (pdb)
+        TRY(pdb_sequence_points(&pdb->tables, point->token, &statements));
+    vector_foreach (statement, &statements) {
+        if (!statement->line || statement->il_offset < point->il_offset)
+            continue;
+        const char *path;
+        TRY(module_pdb_document(runtime, pdb, statement->document, &path));
+        if (*path)
+            text_printf(words, " at %s:%u", path, statement->line);
+        break;
+    }
+    return text_error(words);
 }

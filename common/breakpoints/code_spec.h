@@ -24,10 +24,15 @@ struct code_point {
 typedef VECTOR(struct code_point) code_point_list;
 
 // Adds nothing for a module that has nothing to do with it. Fails with ERROR_NOT_FOUND, and says why, if
-// there is nothing in the very module that it names, or that has its type or file.
+// there is nothing in the very module that it names, or that has its type or file. A type that
+// lacks the method, but may not be the one that was meant, is told of in `near_misses`.
 MUST_CHECK struct error *code_spec_find(struct runtime *runtime, const struct code_spec *spec,
-                                        uint64_t module, code_point_list *points);
+                                        uint64_t module, code_point_list *points, struct text *near_misses);
 
 // Appends Type.Method, as its metadata has it.
 MUST_CHECK struct error *code_point_name(struct runtime *runtime, const struct code_point *point,
                                          struct text *name);
+
+// Appends " at FILE:LINE", if the module's PDB has one for it.
+MUST_CHECK struct error *code_point_source(struct runtime *runtime, const struct code_point *point,
+                                           struct text *words);

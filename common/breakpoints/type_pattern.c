@@ -22,9 +22,10 @@ static bool is_separator(char character)
 }
 
 // From the ends, which is where the two are aligned.
-static enum pattern_match compare(const char *name, size_t length, const char *pattern, size_t left)
+enum pattern_match type_pattern_compare(const char *name, size_t length, struct span written)
 {
-    for (; left; left--, length--) {
+    const char *pattern = (const char *)written.data;
+    for (size_t left = written.size; left; left--, length--) {
         if (without_arity(pattern, left) == left)
             length = without_arity(name, length);
         if (!length)
@@ -41,7 +42,7 @@ struct error *type_pattern_match(struct runtime *runtime, uint64_t module, uint3
 {
     CLEANUP(text_deinit) struct text name = {0};
     TRY(type_def_name_append(runtime, module, token, &name));
-    *match = compare(text_string(&name), name.length, (const char *)pattern.data, pattern.size);
+    *match = type_pattern_compare(text_string(&name), name.length, pattern);
     return text_error(&name);
 }
 

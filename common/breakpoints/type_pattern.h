@@ -6,6 +6,8 @@
 
 enum pattern_match { MATCH_NONE, MATCH_END, MATCH_WHOLE };
 
+enum pattern_match type_pattern_compare(const char *name, size_t length, struct span written);
+
 MUST_CHECK struct error *type_pattern_match(struct runtime *runtime, uint64_t module, uint32_t token,
                                             struct span pattern, enum pattern_match *match);
 

@@ -1,4 +1,5 @@
 #include "base/cleanup.h"
+#include "breakpoints/method_pattern.h"
 #include "commands/breakpoint_output.h"
 
 #include <strings.h>
@@ -39,10 +40,14 @@ static struct error *parse_place(char *place, struct code_spec *spec)
         spec->name += strncmp(place, "./", 2) == 0 ? 2 : 0;
         return NULL;
     }
-    const char *dot = strrchr(place, '.');
+    CLEANUP(text_deinit) struct text bare = {0};
+    if (!name_append_bare(place, &bare))
+        return wrong_place(place, "has brackets that do not pair up");
+    TRY(text_error(&bare));
+    const char *dot = strrchr(text_string(&bare), '.');
     if (has_extension(place, ".dll") || has_extension(place, ".cs"))
         return wrong_place(place, "is only a file");
-    if (!dot || dot == place || !dot[1] || strchr(dot, ':'))
+    if (!dot || dot == text_string(&bare) || !dot[1] || strchr(dot, ':'))
         return wrong_place(place, "is not a type and a method");
     if (place[strlen(place) - 1] == ')')
         return wrong_place(place, "has parameters, but a breakpoint covers all overloads");

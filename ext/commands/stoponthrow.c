@@ -1,4 +1,5 @@
 #include "base/cleanup.h"
+#include "breakpoints/method_pattern.h"
 #include "commands/breakpoint_output.h"
 
 static struct error *run_stoponthrow(struct invocation *call)
@@ -8,7 +9,9 @@ static struct error *run_stoponthrow(struct invocation *call)
     if (is_done)
         return NULL;
     const char *type = call->operands.count ? call->operands.items[0] : NULL;
-    if (call->operands.count > 1 || (type && (!*type || strchr(">]", type[strlen(type) - 1]))))
+    CLEANUP(text_deinit) struct text bare = {0};
+    if (call->operands.count > 1 ||
+        (type && (!*type || !name_append_bare(type, &bare) || name_has_arguments(type))))
         return error_new(ERROR_USAGE, "give one type, without generic arguments, or none for any exception");
     CLEANUP(text_deinit) struct text label = {0};
     text_printf(&label, "throw of %s", type ? type : "any exception");

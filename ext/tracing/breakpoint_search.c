@@ -58,10 +58,10 @@ static struct error *accept_point(struct session *session, struct runtime *runti
 }
 
 static struct error *add_points(struct session *session, struct runtime *runtime,
-                                struct breakpoint *breakpoint, uint64_t module)
+                                struct breakpoint *breakpoint, uint64_t module, struct text *near_misses)
 {
     CLEANUP(vector_deinit) code_point_list points = {0};
-    struct error *error = code_spec_find(runtime, &breakpoint->spec, module, &points);
+    struct error *error = code_spec_find(runtime, &breakpoint->spec, module, &points, near_misses);
     if (error && error->code != ERROR_NOT_FOUND) {
         const char *name = "a module";
         error_destroy(module_name(runtime, module, &name));
@@ -75,11 +75,12 @@ static struct error *add_points(struct session *session, struct runtime *runtime
 
 // A module that is still being emitted can lack metadata. It is searched again as its methods are compiled.
 static struct error *add_points_unless_dynamic(struct session *session, struct runtime *runtime,
-                                               struct breakpoint *breakpoint, uint64_t address)
+                                               struct breakpoint *breakpoint, uint64_t address,
+                                               struct text *near_misses)
 {
     const struct module *module;
     TRY(module_read(runtime, address, &module));
-    struct error *error = add_points(session, runtime, breakpoint, address);
+    struct error *error = add_points(session, runtime, breakpoint, address, near_misses);
     return module->is_dynamic ? error_unless_fatal(error) : error;
 }
 
@@ -89,11 +90,14 @@ struct error *breakpoint_search_modules(struct session *session, struct runtime 
 {
     CLEANUP(error_cleanup) struct error *miss = NULL;
     CLEANUP(error_cleanup) struct error *first = NULL;
+    CLEANUP(text_deinit) struct text near_misses = {0};
     size_t known = breakpoint->points.count;
     vector_foreach (module, fresh) {
-        struct error *error = add_points_unless_dynamic(session, runtime, breakpoint, *module);
+        struct error *error = add_points_unless_dynamic(session, runtime, breakpoint, *module, &near_misses);
         TRY(first_error_keep(error && error->code == ERROR_NOT_FOUND ? &miss : &first, error));
     }
+    if (near_misses.length && !breakpoint->has_matched && !miss)
+        breakpoint_tell(session, breakpoint, "it is pending, since %s", text_string(&near_misses));
     // Any image can hold instantiations of another module's methods.
     bool has_new_points = breakpoint->points.count > known;
     CLEANUP(vector_deinit) point_body_list bodies = {0};
@@ -113,8 +117,9 @@ struct error *breakpoint_search_compilation(struct session *session, struct runt
 {
     const struct module *module;
     TRY(module_read(runtime, compilation->method.table.module, &module));
+    CLEANUP(text_deinit) struct text near_misses = {0};
     if (module->is_dynamic)
-        TRY(add_points_unless_dynamic(session, runtime, breakpoint, module->address));
+        TRY(add_points_unless_dynamic(session, runtime, breakpoint, module->address, &near_misses));
     CLEANUP(vector_deinit) point_body_list bodies = {0};
     TRY(compiled_body_match(runtime, &breakpoint->points, &compilation->body, &compilation->method, &bodies));
     vector_foreach (body, &bodies)

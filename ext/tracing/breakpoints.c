@@ -1,6 +1,7 @@
 #include "tracing/breakpoints.h"
 
 #include "base/cleanup.h"
+#include "breakpoints/method_pattern.h"
 #include "breakpoints/runtime_events.h"
 #include "contracts/loader.h"
 #include "output/escape.h"
@@ -292,9 +293,13 @@ static struct error *add(struct session *session, const struct breakpoint *wante
         return error_no_memory();
     if (runtime && set->modules.count)
         TRY(set_now(session, runtime, *breakpoint));
-    if (!wanted->is_throw && !session->host.is_repeated_hit && !steps_are_shielded(session))
+    if (!wanted->is_throw && is_unaided_lldb(session))
+        breakpoint_tell(
+            session, *breakpoint,
+            "a hit can be repeated if a GC or a signal comes during it. Under 'clrlens lldb' it is not");
+    if (!wanted->is_throw && !wanted->spec.line && name_has_arguments(wanted->spec.name))
         breakpoint_tell(session, *breakpoint,
-                        "a hit can be repeated if a GC begins during it. Under 'clrlens lldb' it is not");
+                        "generic arguments are ignored, so it covers every instantiation");
     set->last_number++;
     return vector_push(&set->all, *breakpoint);
 }

@@ -1,6 +1,7 @@
 #include "tracing/covered_bodies.h"
 
 #include "analysis/method_name.h"
+#include "base/first_error.h"
 #include "contracts/code_functions.h"
 #include "contracts/reader.h"
 #include "image/x64_jumps.h"
@@ -47,6 +48,14 @@ static struct error *check_resumption(struct session *session, uint64_t os_id, b
     return caller_is_resumption(runtime, return_address, is_resumption);
 }
 
+static struct error *append_source(struct session *session, const struct covered_body *body,
+                                   struct text *place)
+{
+    struct runtime *runtime;
+    TRY(compile_watch_runtime(session, &runtime));
+    return code_point_source(runtime, &body->point, place);
+}
+
 static struct error *on_point(struct session *session, void *context, struct hook_hit *hit)
 {
     struct covered_body *body = context;
@@ -60,7 +69,12 @@ static struct error *on_point(struct session *session, void *context, struct hoo
     if (is_no_call)
         return NULL;
     body->hits++;
-    TRY(breakpoint_hit(session, body->breakpoint, hit, text_string(&body->name)));
+    CLEANUP(text_deinit) struct text place = {0};
+    text_append(&place, text_string(&body->name));
+    // The debugger announces the stop before it has the symbols of a new body.
+    if (!body->breakpoint->only_counts)
+        TRY(first_error_keep(&doubt, append_source(session, body, &place)));
+    TRY(breakpoint_hit(session, body->breakpoint, hit, text_string(&place)));
     return TAKE(doubt);
 }
 

@@ -249,3 +249,19 @@ def test_the_first_managed_call_beside_a_trace(debugger, major, folder):
     transcript = launch(debugger, major, lines, ["shapes"])
     assert re.search(r"^[0-9A-F]{16} [0-9A-F]{16} System.AppContext.Setup", transcript.stdout, re.MULTILINE)
     assert_counts(listed(transcript, ["Setup", "Calls.Pick"]), reported(transcript.stdout) | {"Setup": 1})
+
+
+@slow
+@pytest.mark.parametrize("scene", ["signals", "children"])
+def test_counts_are_exact_among_signals_and_child_processes(debugger, major, scene):
+    _, transcript = count(debugger, major, ["Calls.Shared"], [scene])
+    counts = reported(transcript.stdout)
+    assert ("child" in counts, "failed child" in counts) == (scene == "children", False)
+
+
+@slow
+@pytest.mark.parametrize("command", ["bpmd A.B", "stoponthrow", "jittrace start -o {}/trace.jsonl"])
+def test_lldb_by_hand_warns_of_child_processes(lldb, folder, command):
+    lines = [command.format(folder)]
+    assert "starts a child" in lldb.bare(lines).output
+    assert "starts a child" not in launch(lldb, paths.NET10, lines, []).output

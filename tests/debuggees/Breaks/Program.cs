@@ -60,6 +60,10 @@ public static class Program
             case ["lines"]: Lines.Run(); break;
             case ["throws"]: Throws.Run(); break;
             case ["spawn"]: Process.Start("/bin/true").WaitForExit(); break;
+            case ["signals"]: Disturbances.Signals(); break;
+            case ["children"]: Disturbances.Children(); break;
+            case ["names"]: Names.Run(); break;
+            case ["loop"]: Names.Loop(); break;
             case ["load", var path, var inner]: PlayInCopy(path, inner, false); break;
             case ["unload", var path, var inner]: AwaitUnloading(PlayInCopy(path, inner, true)); break;
             default: throw new ArgumentException(scene);
