@@ -76,14 +76,35 @@ static struct error *add_described(struct describer *describer, uint64_t start, 
     return vector_push(&describer->described, (struct extent){start, end});
 }
 
+static bool calls_funclet(const struct describer *describer, struct span code, uint64_t start,
+                          struct extent part)
+{
+    enum { CALL = 0xe8, CALL_SIZE = 5 };
+    for (uint64_t at = part.start; at + CALL_SIZE <= MIN(part.end, start + code.size); at++) {
+        int32_t distance;
+        if (code.data[at - start] != CALL)
+            continue;
+        memcpy(&distance, code.data + (at - start) + 1, sizeof distance);
+        vector_foreach (function, &describer->functions) {
+            if (function->start == at + CALL_SIZE + (uint64_t)distance)
+                return true;
+        }
+    }
+    return false;
+}
+
 // A debugger's `next` ends in code without a line, such as the counter in a tier-0 loop. So between two
-// lines, such code goes to the first. Returns how many places are left.
-static size_t close_gaps(struct source_place *places, size_t count)
+// lines, such code goes to the first. Not so the call of a finally block, whose frame would have a wrong
+// line. Returns how many places are left.
+static size_t close_gaps(const struct describer *describer, struct span code, uint64_t start,
+                         struct source_place *places, size_t count)
 {
     size_t kept = 1;
     for (size_t i = 1; i < count; i++) {
         const struct source_place *before = &places[kept - 1];
-        bool is_gap = !places[i].file && before->file && i + 1 < count;
+        bool is_gap =
+            !places[i].file && before->file && i + 1 < count &&
+            !calls_funclet(describer, code, start, (struct extent){places[i].offset, places[i + 1].offset});
         if (!is_gap && (places[i].file != before->file || places[i].line != before->line))
             places[kept++] = places[i];
     }
@@ -91,7 +112,7 @@ static size_t close_gaps(struct source_place *places, size_t count)
 }
 
 static struct error *add_lines(struct describer *describer, const struct code_block *body,
-                               const struct code_function *function)
+                               const struct code_function *function, struct span code)
 {
     const source_map *map = &describer->map;
     uint64_t first = code_block_offset(body, function->start);
@@ -110,8 +131,9 @@ static struct error *add_lines(struct describer *describer, const struct code_bl
         name = NULL;
     for (size_t i = 0; i < count; i++)
         places[i].offset = function->start + (MAX(places[i].offset, first) - first);
-    return vector_push(&describer->lined, (struct lined_function){function->start, function->end, name,
-                                                                  places, close_gaps(places, count)});
+    count = close_gaps(describer, code, function->start, places, count);
+    return vector_push(&describer->lined,
+                       (struct lined_function){function->start, function->end, name, places, count});
 }
 
 static struct error *add_function(struct describer *describer, const struct code_block *body,
@@ -129,7 +151,7 @@ static struct error *add_function(struct describer *describer, const struct code
         text_append(&describer->name, prolog.is_chained ? "$cold" : "$funclet");
     struct error *error = add_described(describer, function->start, function->end);
     if (!error && describer->map.count)
-        error = add_lines(describer, body, function);
+        error = add_lines(describer, body, function, window.bytes);
     describer->name.length = name_length;
     return error;
 }

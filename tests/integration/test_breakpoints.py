@@ -263,5 +263,5 @@ def test_counts_are_exact_among_signals_and_child_processes(debugger, major, sce
 @pytest.mark.parametrize("command", ["bpmd A.B", "stoponthrow", "jittrace start -o {}/trace.jsonl"])
 def test_lldb_by_hand_warns_of_child_processes(lldb, folder, command):
     lines = [command.format(folder)]
-    assert "starts a child" in lldb.bare(lines).output
+    assert "starts a child" in lldb.bare(lines, paths.runtime_root(paths.NET10) / "dotnet").output
     assert "starts a child" not in launch(lldb, paths.NET10, lines, []).output
