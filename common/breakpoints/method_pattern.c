@@ -41,14 +41,14 @@ bool name_has_arguments(const char *name)
 }
 
 // A method's name can have dots too, as in .ctor and System.IDisposable.Dispose. Gives an empty pattern
-// unless the name ends with this one.
-static struct span type_before(const char *name, const char *method, size_t method_length)
+// unless the whole ends with this name.
+static struct span type_before(const char *pattern, const char *method, size_t method_length)
 {
-    size_t length = strlen(name);
+    size_t length = strlen(pattern);
     size_t tail = method_length + 1;
-    bool fits = length > tail && name[length - tail] == '.' &&
-                memcmp(name + length - method_length, method, method_length) == 0;
-    return pattern_of(name, fits ? length - tail : 0);
+    bool fits = length > tail && pattern[length - tail] == '.' &&
+                memcmp(pattern + length - method_length, method, method_length) == 0;
+    return pattern_of(pattern, fits ? length - tail : 0);
 }
 
 // Its name is <Outer>g__Name|1_2. One that shares variables with a lambda is in a class of the compiler's.
@@ -83,13 +83,15 @@ struct error *method_pattern_match(struct runtime *runtime, uint64_t module, uin
     enum pattern_match found = MATCH_NONE;
     bool is_exact = false;
     // An explicit implementation begins with its interface's name, of which any outer part may be left out.
-    for (const char *tail = method; tail && !found;) {
+    for (const char *tail = method; !found;) {
         struct span owner = type_before(pattern, tail, strlen(tail));
         if (owner.size)
             TRY(type_pattern_match(runtime, module, type, owner, &found));
         is_exact = found && tail == method;
         const char *dot = *method == '<' || *method == '.' ? NULL : strchr(tail, '.');
-        tail = dot ? dot + 1 : NULL;
+        if (!dot)
+            break;
+        tail = dot + 1;
     }
     if (!found && *method == '<')
         TRY(match_local_function(runtime, module, type, method, pattern, &found));
