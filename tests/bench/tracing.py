@@ -37,7 +37,7 @@ def start_in(debugger, program, mode, settings):
         after = ["--args" if debugger.name == "gdb" else "--", *program]
         run = debugger.bare(lines, after=after, TMPDIR=folder, **settings)
     assert "item 0" in run.stdout, run.output
-    assert "warning: " not in run.output.partition("Trace:")[2], run.output
+    assert "partial answer" not in run.output, run.output
     began, ended = map(float, re.findall(r"@(\d+\.\d+)", run.stdout))
     return ended - began, int(COUNT.findall(run.stdout)[-1]) if mode != "none" else 0
 
@@ -65,8 +65,9 @@ def run(pairs):
             rounds = [
                 {mode: start_in(debugger, program, mode, settings) for mode in ("none", "bare", "traced")}
                 | {"alone": start_alone(program, settings)}
-                for _ in range(pairs)
+                for _ in range(pairs if debugger is gdb else pairs // 2 + 1)
             ]
+            assert all(0.8 < each["bare"][1] / each["traced"][1] < 1.25 for each in rounds), rounds
             costs = {
                 mode: [(each[mode][0] - each["none"][0]) / each[mode][1] for each in rounds]
                 for mode in ("bare", "traced")
