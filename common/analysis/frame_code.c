@@ -74,6 +74,10 @@ static struct error *describe_outside(struct runtime *runtime, struct frame_code
     TRY(native_library_find(runtime->libraries, code->address, &code->library));
     if (!code->library)
         return describe_outside_libraries(runtime, code);
+    static const uint8_t jump_through_table[] = {0xff, 0x25};
+    uint8_t bytes[sizeof jump_through_table] = {0};
+    TRY(error_unless_fatal(fallback_read(runtime->files, code->address, bytes, sizeof bytes)));
+    code->jumps_through_table = memcmp(bytes, jump_through_table, sizeof bytes) == 0;
     code->owner = CODE_NATIVE;
     if (native_library_base(code->library) != runtime->image.base)
         return NULL;

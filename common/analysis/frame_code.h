@@ -20,6 +20,7 @@ struct frame_code {
     bool is_trampoline;             // native code that `rule` describes better than its own tables do
     bool may_hide_saves;            // see frame_mend_saved_registers
     bool ends_call;                 // a call ends with this byte, or the code cannot be read
+    bool jumps_through_table;       // as an entry of a PLT does
     struct native_library *library; // NULL for native code that is in no ELF image
 };
 

@@ -112,15 +112,9 @@ static struct error *step_over_runtime_code(struct walk *walk)
 
 // After a call through a bad pointer, and at the jump of a PLT entry, the return address is still on top.
 // libcoreclr's PLT has no unwind information.
-static struct error *is_just_called(struct walk *walk, const struct position *at, bool *result)
+static bool is_just_called(const struct position *at)
 {
-    static const uint8_t jump_through_table[] = {0xff, 0x25};
-    uint8_t code[sizeof jump_through_table] = {0};
-    if (at->is_active && at->code->library)
-        TRY(error_unless_fatal(fallback_read(walk->runtime->files, at->code->address, code, sizeof code)));
-    *result =
-        at->is_active && (at->code->owner == CODE_NONE || memcmp(code, jump_through_table, sizeof code) == 0);
-    return NULL;
+    return at->is_active && (at->code->owner == CODE_NONE || at->code->jumps_through_table);
 }
 
 static struct error *step_out_of_call(struct walk *walk, const struct position *at, struct registers *caller)
@@ -138,8 +132,7 @@ static struct error *step_over_native(struct walk *walk, struct position *at, en
     *step = NATIVE_RETURNS;
     if (at->code->is_trampoline && at->code->rule.is_signal)
         *step = NATIVE_INTERRUPTED;
-    bool is_frameless;
-    TRY(is_just_called(walk, at, &is_frameless));
+    bool is_frameless = is_just_called(at);
     if (is_frameless)
         TRY(step_out_of_call(walk, at, &caller.registers));
     else if (at->code->is_trampoline)

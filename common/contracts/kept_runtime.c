@@ -4,11 +4,14 @@
 #include "contracts/loader.h"
 #include "contracts/range_map.h"
 
-enum { MAX_WEAR = 1 << 14, TRANSIENT_MODULE_WEAR = 1 << 8 };
+#include <time.h>
+
+enum { FILE_CHECK_MILLISECONDS = 20, MAX_WEAR = 1 << 14, TRANSIENT_MODULE_WEAR = 1 << 8 };
 
 enum lifetime {
     FOR_ONE_STOP,
     UNLESS_TRANSIENT_MET, // an entry may rest on anything else that was read at its stop
+    WITH_CODE,            // at the address that is its key
     WITH_MODULE,
     WITH_SECTION,
     FOR_EVER, // its owner checks each entry before use
@@ -25,15 +28,26 @@ static const enum lifetime lifetimes[CACHE_COUNT] = {
     [CACHE_METHOD_NAMES] = UNLESS_TRANSIENT_MET,
     [CACHE_OWNER_NAMES] = UNLESS_TRANSIENT_MET,
     [CACHE_DEBUG_INFO_PARTS] = UNLESS_TRANSIENT_MET,
-    [CACHE_SOURCE_MAPS] = UNLESS_TRANSIENT_MET,
-    [CACHE_FRAME_CODE] = UNLESS_TRANSIENT_MET,
-    [CACHE_CALL_SITES] = UNLESS_TRANSIENT_MET,
+    [CACHE_SOURCE_MAPS] = WITH_CODE,
+    [CACHE_FRAME_CODE] = WITH_CODE,
+    [CACHE_CALL_SITES] = WITH_CODE,
 };
+
+// Asking for each file at each stop would cost a tenth of the stop.
+static bool has_stale_files(struct kept_runtime *kept)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    uint64_t step = ((uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000) / FILE_CHECK_MILLISECONDS;
+    bool is_due = step != kept->files_checked;
+    kept->files_checked = step;
+    return is_due && fallback_files_changed(kept->runtime->files);
+}
 
 struct error *kept_runtime_enter(struct kept_runtime *kept, struct target *target,
                                  const directory_list *search, struct runtime **runtime)
 {
-    if (kept->runtime && (kept->wear > MAX_WEAR || fallback_files_changed(kept->runtime->files)))
+    if (kept->runtime && (kept->wear > MAX_WEAR || has_stale_files(kept)))
         kept_runtime_deinit(kept);
     if (!kept->runtime)
         TRY(runtime_open(target, search, &kept->runtime));
@@ -55,6 +69,27 @@ static bool is_transient(const struct runtime *runtime, const struct cache_entry
     return !module || module->is_collectible || module->is_dynamic;
 }
 
+static bool is_transient_code(struct runtime *runtime, uint64_t address)
+{
+    struct range_section section;
+    CLEANUP(error_cleanup) struct error *error = range_section_find(runtime, address, &section);
+    return error || section.collectible;
+}
+
+static void drop_transient_entries(struct runtime *runtime)
+{
+    // Looking at code can add entries for its sections.
+    for (size_t i = 0; i < runtime->new_entries.count; i++) {
+        struct cache_entry entry = runtime->new_entries.items[i];
+        if (lifetimes[entry.cache] == WITH_CODE && is_transient_code(runtime, entry.key))
+            map_remove(&runtime->caches[entry.cache], entry.key);
+    }
+    vector_foreach (entry, &runtime->new_entries) {
+        if (lifetimes[entry->cache] == UNLESS_TRANSIENT_MET || is_transient(runtime, entry))
+            map_remove(&runtime->caches[entry->cache], entry->key);
+    }
+}
+
 void kept_runtime_leave(struct kept_runtime *kept)
 {
     struct runtime *runtime = kept->runtime;
@@ -66,11 +101,8 @@ void kept_runtime_leave(struct kept_runtime *kept)
         has_met_transient |= transient;
         kept->wear += transient && entry->cache == CACHE_METADATA ? TRANSIENT_MODULE_WEAR : 0;
     }
-    vector_foreach (entry, &runtime->new_entries) {
-        if (lifetimes[entry->cache] == UNLESS_TRANSIENT_MET ? has_met_transient
-                                                            : is_transient(runtime, entry))
-            map_remove(&runtime->caches[entry->cache], entry->key);
-    }
+    if (has_met_transient)
+        drop_transient_entries(runtime);
     runtime->new_entries.count = 0;
     for (size_t cache = 0; cache < CACHE_COUNT; cache++) {
         if (lifetimes[cache] == FOR_ONE_STOP)

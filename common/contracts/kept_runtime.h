@@ -7,6 +7,7 @@
 // Zero-initialise it.
 struct kept_runtime {
     struct runtime *runtime;
+    uint64_t files_checked;
     unsigned wear; // its arenas only grow, so it is replaced now and then
 };
 

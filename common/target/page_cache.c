@@ -17,10 +17,12 @@ struct error *page_cache_fill(struct page_cache *cache, const struct target_ops 
         return NULL;
     }
     if (!cache->copies)
-        cache->copies = malloc((size_t)CACHE_SLOTS * CACHE_PAGE_SIZE);
+        cache->copies = malloc((size_t)(CACHE_SLOTS + FEW_FILLS) * CACHE_PAGE_SIZE);
     if (!cache->copies)
         return error_no_memory();
-    uint8_t *copy = cache->copies + slot * CACHE_PAGE_SIZE;
+    // The first few go to the same places each time, which are then in the CPU's cache.
+    size_t place = cache->fills <= FEW_FILLS ? CACHE_SLOTS + cache->fills - 1 : slot;
+    uint8_t *copy = cache->copies + place * CACHE_PAGE_SIZE;
     struct error *error = ops->read(context, page * CACHE_PAGE_SIZE, copy, CACHE_PAGE_SIZE);
     if (!error)
         cache->slots[slot].bytes = copy;

@@ -13,7 +13,7 @@ struct page_cache {
     } slots[CACHE_SLOTS];
     size_t fills;                     // since it was cleared
     uint16_t first_filled[FEW_FILLS]; // a hook reads a few pages, and clearing all would cost more
-    uint8_t *copies;                  // a page per slot, for providers that lend no views
+    uint8_t *copies;                  // a page per slot and per early fill, for providers that lend no views
 };
 
 // The page that holds `address`, or NULL if it is not cached.
