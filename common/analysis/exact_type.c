@@ -14,27 +14,11 @@ enum { MAX_DEPTH = 200, MAX_RANK = 32, FIELD_SIGNATURE = 0x6 };
 
 // Types that signatures name by a code are cached under it, since no handle is as small.
 enum { SHARED_REFERENCE = ELEMENT_HANDLE };
-static const char *const coded_names[] = {
-    [ELEMENT_VOID] = "Void",
-    [ELEMENT_BOOLEAN] = "Boolean",
-    [ELEMENT_CHAR] = "Char",
-    [ELEMENT_I1] = "SByte",
-    [ELEMENT_U1] = "Byte",
-    [ELEMENT_I2] = "Int16",
-    [ELEMENT_U2] = "UInt16",
-    [ELEMENT_I4] = "Int32",
-    [ELEMENT_U4] = "UInt32",
-    [ELEMENT_I8] = "Int64",
-    [ELEMENT_U8] = "UInt64",
-    [ELEMENT_R4] = "Single",
-    [ELEMENT_R8] = "Double",
-    [ELEMENT_STRING] = "String",
-    [ELEMENT_TYPED_BY_REF] = "TypedReference",
-    [ELEMENT_NATIVE_INT] = "IntPtr",
-    [ELEMENT_NATIVE_UINT] = "UIntPtr",
-    [ELEMENT_OBJECT] = "Object",
-    [SHARED_REFERENCE] = "__Canon",
-};
+
+static const char *coded_name(uint64_t code)
+{
+    return code == SHARED_REFERENCE ? "__Canon" : element_type_name((unsigned)code);
+}
 
 static struct error *damaged(void)
 {
@@ -107,7 +91,7 @@ static struct error *make_room_for_arguments(struct runtime *runtime, struct exa
 static struct error *read_loaded(struct runtime *runtime, uint64_t handle, unsigned depth,
                                  const struct exact_type **result)
 {
-    *result = handle < COUNT_OF(coded_names) ? NULL : map_get(&runtime->caches[CACHE_EXACT_TYPES], handle);
+    *result = handle <= SHARED_REFERENCE ? NULL : map_get(&runtime->caches[CACHE_EXACT_TYPES], handle);
     if (*result)
         return NULL;
     if (depth > MAX_DEPTH)
@@ -163,7 +147,7 @@ static struct error *find_coded(struct runtime *runtime, unsigned code, const st
         return NULL;
     struct type_token found;
     uint64_t handle;
-    TRY(system_type_find(runtime, coded_names[code], &found, &handle));
+    TRY(system_type_find(runtime, coded_name(code), &found, &handle));
     struct exact_type unloaded = {
         .element = code, .storage = code, .module = found.module, .token = found.token, .definition = ""};
     TRY(handle ? exact_type_of(runtime, handle, result) : keep_unloaded(runtime, &unloaded, result));
@@ -301,7 +285,7 @@ static struct error *parse_type(struct parser *parser, unsigned depth, const str
         cursor_compressed(&parser->in);
         return parse_type(parser, depth + 1, result);
     default:
-        return element < SHARED_REFERENCE && coded_names[element]
+        return element < SHARED_REFERENCE && coded_name(element)
                    ? find_coded(parser->runtime, element, result)
                    : damaged();
     }

@@ -23,27 +23,10 @@ static struct error *damaged(void)
 
 static const char *primitive_name(unsigned element)
 {
-    static const char *const names[] = {
-        [ELEMENT_VOID] = "Void",
-        [ELEMENT_BOOLEAN] = "Boolean",
-        [ELEMENT_CHAR] = "Char",
-        [ELEMENT_I1] = "SByte",
-        [ELEMENT_U1] = "Byte",
-        [ELEMENT_I2] = "Int16",
-        [ELEMENT_U2] = "UInt16",
-        [ELEMENT_I4] = "Int32",
-        [ELEMENT_U4] = "UInt32",
-        [ELEMENT_I8] = "Int64",
-        [ELEMENT_U8] = "UInt64",
-        [ELEMENT_R4] = "Single",
-        [ELEMENT_R8] = "Double",
-        [ELEMENT_STRING] = "System.String",
-        [ELEMENT_TYPED_BY_REF] = "TypedReference",
-        [ELEMENT_NATIVE_INT] = "IntPtr",
-        [ELEMENT_NATIVE_UINT] = "UIntPtr",
-        [ELEMENT_OBJECT] = "System.Object",
-    };
-    return element < COUNT_OF(names) ? names[element] : NULL;
+    // SOS gives these two their namespace.
+    if (element == ELEMENT_STRING || element == ELEMENT_OBJECT)
+        return element == ELEMENT_STRING ? "System.String" : "System.Object";
+    return element_type_name(element);
 }
 
 // Unlike the reflection form, this leaves out enclosing types.

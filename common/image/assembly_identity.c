@@ -1,6 +1,6 @@
 #include "image/assembly_identity.h"
 
-#include "base/sha1.h"
+#include <sha1.h>
 
 enum { COLUMN_VERSION = 1, COLUMN_FLAGS = 5, COLUMN_PUBLIC_KEY, COLUMN_NAME, COLUMN_CULTURE };
 enum { VERSION_PARTS = 4, KEY_TOKEN_SIZE = 8, IS_RETARGETABLE = 0x100 };
@@ -25,10 +25,13 @@ static void append_key_token(struct span key, struct text *name)
         text_append(name, "null");
         return;
     }
-    uint8_t digest[SHA1_SIZE];
-    sha1(key, digest);
+    uint8_t digest[SHA1_DIGEST_LENGTH];
+    SHA1_CTX hash;
+    SHA1Init(&hash);
+    SHA1Update(&hash, key.data, key.size);
+    SHA1Final(digest, &hash);
     for (size_t i = 1; i <= KEY_TOKEN_SIZE; i++)
-        text_printf(name, "%02x", digest[SHA1_SIZE - i]);
+        text_printf(name, "%02x", digest[SHA1_DIGEST_LENGTH - i]);
 }
 
 struct error *assembly_identity_append(const struct metadata *metadata, struct text *name)

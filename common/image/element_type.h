@@ -38,3 +38,6 @@ enum element_type {
     ELEMENT_SENTINEL = 0x41,
     ELEMENT_PINNED = 0x45,
 };
+
+// The name in System of a type that signatures give by its code alone, or NULL.
+const char *element_type_name(unsigned element);

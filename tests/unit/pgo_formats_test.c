@@ -1,5 +1,4 @@
 // The binary and text forms of a profile, laid out by hand, then damaged.
-#include "base/sha1.h"
 #include "image/static_profile_table.h"
 #include "pgo/merge.h"
 #include "pgo/sites.h"
@@ -196,21 +195,4 @@ TEST_EACH(damaged_input_is_refused_or_read_within_bounds, 4)
         count_verdict(&verdicts, parsers[_i]((struct span){copy, size}, &profile));
     }
     assert_both_verdicts(verdicts);
-}
-
-TEST(sha1_gives_the_standards_examples)
-{
-    static const char *const examples[][2] = {
-        {"", "da39a3ee5e6b4b0d3255bfef95601890afd80709"},
-        {"abc", "a9993e364706816aba3e25717850c26c9cd0d89d"},
-        {"abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq",
-         "84983e441c3bd26ebaae4aa1f95129e5e54670f1"},
-    };
-    for (size_t i = 0; i < COUNT_OF(examples); i++) {
-        uint8_t digest[SHA1_SIZE];
-        struct bytes expected = {0};
-        bytes_add_hex(&expected, examples[i][1]);
-        sha1((struct span){(const uint8_t *)examples[i][0], strlen(examples[i][0])}, digest);
-        ck_assert_mem_eq(digest, expected.data, SHA1_SIZE);
-    }
 }
