@@ -1,7 +1,6 @@
 #include "tracing/compile_watch.h"
 
 #include "base/cleanup.h"
-#include "base/hash.h"
 #include "contracts/feature_checks.h"
 #include "stop_events.h"
 #include "target/direct_access.h"
@@ -77,10 +76,10 @@ static bool is_exiting(const struct compile_watch *watch)
 // A thread that takes a signal as it leaves a breakpoint comes back to it.
 static bool is_repeat(struct compile_watch *watch, const struct compilation *compilation)
 {
-    uint64_t mark = hash_number(hash_number(compilation->body.start, compilation->nanoseconds),
-                                compilation->thread.os_id);
+    struct compilation_mark mark = {compilation->body.start, compilation->nanoseconds,
+                                    compilation->thread.os_id};
     for (size_t i = 0; i < COUNT_OF(watch->recent); i++) {
-        if (watch->recent[i] == mark)
+        if (memcmp(&watch->recent[i], &mark, sizeof mark) == 0)
             return true;
     }
     watch->recent[watch->compilations++ % COUNT_OF(watch->recent)] = mark;

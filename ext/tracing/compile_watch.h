@@ -29,7 +29,11 @@ struct compile_watch {
     uint64_t hook; // zero until there is a process with a runtime
     struct jit_tally tally;
     uint64_t compilations;
-    uint64_t recent[RECENT_COMPILATIONS]; // a hash of each
+    struct compilation_mark {
+        uint64_t start;
+        uint64_t nanoseconds;
+        uint64_t os_id;
+    } recent[RECENT_COMPILATIONS];
     struct text identity;
     struct target *target;
     struct kept_runtime kept;

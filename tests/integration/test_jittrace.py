@@ -24,7 +24,9 @@ def test_compilations_equal_the_runtimes_log(trace):
     }
     assert len({record["os_id"] for record in trace.all("Climb")}) == 8
     assert [record["problem"] for record in trace.records if record["problem"]] == []
-    assert "warning" not in trace.transcript.stderr
+    # An lldb that was started by hand is told of its trouble with child processes.
+    warnings = [line for line in trace.transcript.stderr.splitlines() if "warning" in line]
+    assert ["starts a child" in line for line in warnings] == [True] * ("(lldb)" in trace.transcript.stdout)
 
 
 def test_status_follows_the_process(trace):
