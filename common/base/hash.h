@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 
+// Begin with zero: `hash` must be one already, since the two are simply XORed first.
 static inline uint64_t hash_number(uint64_t hash, uint64_t number)
 {
     hash = (hash ^ number) * 0x9e3779b97f4a7c15;

@@ -29,7 +29,8 @@ static void loader_deinit(struct loader *loader)
 
 static uint64_t instance_key(const struct pgo_method *method)
 {
-    return hash_bytes(hash_number(method->module, method->token), method->instance, strlen(method->instance));
+    return hash_bytes(hash_number(hash_number(0, method->module), method->token), method->instance,
+                      strlen(method->instance));
 }
 
 static struct error *view_part(const struct native_image *image, enum image_part part, struct span *bytes)
