@@ -14,6 +14,8 @@ typedef VECTOR(struct numbered_thread) numbered_thread_list;
 // Takes one instruction of a disassembly.
 typedef struct error *instruction_sink(void *context, uint64_t address, uint32_t size, const char *text);
 
+enum run_ending { RUN_TIMED_OUT, RUN_INTERRUPTED, RUN_STOPPED, RUN_EXITED };
+
 struct host {
     void *context;
     struct error *(*write)(void *context, enum stream stream, const char *bytes, size_t size);
@@ -48,4 +50,7 @@ struct host {
     // Optional. During a hit: whether the thread is only back from a signal that came before it had left the
     // hook.
     bool (*is_repeated_hit)(void *context);
+    // Lets the process run for that long, unless it stops or ends first, or the user interrupts. Hooks and
+    // stop events come meanwhile as they do outside a command, so the session must not have it stopped.
+    struct error *(*run_for)(void *context, uint64_t microseconds, enum run_ending *ending);
 };

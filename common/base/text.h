@@ -55,5 +55,11 @@ const char *text_string(struct text *text);
 MUST_CHECK struct error *text_error(const struct text *text);
 void text_deinit(struct text *text);
 
+// Either may be NULL.
+static inline bool strings_are_equal(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
 // The part of a path after its last slash.
 const char *path_base_name(const char *path);

@@ -2,20 +2,10 @@
 
 #include "base/hash.h"
 
-static bool is_same_text(const char *one, const char *other)
-{
-    return one && other ? strcmp(one, other) == 0 : one == other;
-}
-
 static bool is_same_key(const struct call_site *one, const struct call_site *other)
 {
-    return one->line == other->line && is_same_text(one->method, other->method) &&
-           is_same_text(one->module, other->module) && is_same_text(one->file, other->file);
-}
-
-static bool keep(struct arena *storage, const char **string)
-{
-    return !*string || (*string = arena_string(storage, *string));
+    return one->line == other->line && strings_are_equal(one->method, other->method) &&
+           strings_are_equal(one->module, other->module) && strings_are_equal(one->file, other->file);
 }
 
 // Returns NULL without memory.
@@ -29,7 +19,8 @@ static struct trace_group *find_group(struct trace_summary *summary, enum trace_
             return group;
     }
     struct arena *storage = &summary->storage;
-    if (keep(storage, &key.method) && keep(storage, &key.module) && keep(storage, &key.file))
+    if (arena_keep_string(storage, &key.method) && arena_keep_string(storage, &key.module) &&
+        arena_keep_string(storage, &key.file))
         group = arena_copy(storage, &(struct trace_group){key}, sizeof *group);
     struct error *error = group ? vector_push(&summary->groups[grouping], group) : NULL;
     if (group && !error)

@@ -1,0 +1,56 @@
+// What is mapped where in a process, and which compiled code lay there when. Ranges never overlap: a newer
+// one replaces or splits what it covers. Look-ups are logarithmic.
+#pragma once
+
+#include "target/mapping.h"
+
+enum placement {
+    PLACED_USER,
+    PLACED_KERNEL,
+    UNPLACED, // known by its file alone, with no address
+};
+
+struct tracked_mapping {
+    uint64_t start;
+    uint64_t end;
+    enum placement placement;
+    const char *path;     // "" for anonymous memory
+    uint64_t offset;      // of `start` in the file
+    uint64_t load_bias;   // what the loader added to an ELF image's own addresses
+    const char *build_id; // "" where unknown
+    uint64_t inode;
+    bool is_executable;
+};
+
+// Times are those of any one clock.
+struct tracked_code {
+    uint64_t start;
+    uint64_t end;
+    uint64_t born;
+    uint64_t died;   // UINT64_MAX while it lives
+    uint64_t method; // whatever the caller knows it by
+};
+
+struct address_space;
+
+// Returns NULL without memory.
+struct address_space *address_space_create(void);
+void address_space_destroy(struct address_space *space);
+
+// Copies the strings.
+MUST_CHECK struct error *address_space_map(struct address_space *space,
+                                           const struct tracked_mapping *mapping);
+MUST_CHECK struct error *address_space_unmap(struct address_space *space, uint64_t start, uint64_t end);
+
+// Returns NULL for an unmapped address. The result lasts until the next change.
+const struct tracked_mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+// The first mapping that ends after `address`, or NULL.
+const struct tracked_mapping *address_space_next(const struct address_space *space, uint64_t address);
+
+// Living code that it overlaps dies at its birth. `died` is ignored.
+MUST_CHECK struct error *address_space_add_code(struct address_space *space, const struct tracked_code *code);
+
+// Returns NULL if no code was there at that time. The result lasts until the next change.
+const struct tracked_code *address_space_code_at(const struct address_space *space, uint64_t address,
+                                                 uint64_t time);
