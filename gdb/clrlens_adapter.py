@@ -11,6 +11,7 @@ from clrlens_hardware_hooks import HardwareHooks
 from clrlens_hooks import Hooks
 from clrlens_repeated_hits import is_repeated_hit
 from clrlens_symbol_files import SymbolFiles
+from clrlens_timed_run import TimedRun
 
 import gdb
 
@@ -43,6 +44,8 @@ class Adapter(SymbolFiles):
         self._is_in_condition = False
         self.is_leaving = False  # gdb announces the end of a process while it still has its id
         self._signal = _NO_SIGNAL
+        self._timed_run: TimedRun | None = None
+        self.has_unseen_stop = False  # the last one ended a timed run
         self._threads: dict[int, gdb.InferiorThread] = {}
         for event in (gdb.events.cont, gdb.events.memory_changed, gdb.events.inferior_call):
             event.connect(self._note_change)
@@ -52,9 +55,10 @@ class Adapter(SymbolFiles):
     def _note_change(self, _event: object) -> None:
         self._changes += 1
 
-    def _note_stop(self, _event: object) -> None:
+    def _note_stop(self, event: object) -> None:
         self._changes += 1
-        self._signal = _read_signal()
+        self.has_unseen_stop = self._timed_run is not None and self._timed_run.is_own(event)
+        self._signal = _NO_SIGNAL if self.has_unseen_stop else _read_signal()
 
     def _note_exit(self, event: gdb.ExitedEvent) -> None:
         self._lives[event.inferior.num] += 1
@@ -111,6 +115,17 @@ class Adapter(SymbolFiles):
         finally:
             self._is_in_condition = False
             self._changes += 1
+
+    def run_for(self, microseconds: int) -> int:
+        if gdb.parameter("non-stop"):
+            raise AdapterError("unsupported", "gdb is in non-stop mode. Detach, and use the clrlens program")
+        if self._timed_run or self._is_in_condition:
+            raise AdapterError("not_ready", "the process is being run already. Try again at the prompt")
+        try:
+            self._timed_run = TimedRun(microseconds / 1e6)
+            return self._timed_run.run()
+        finally:
+            self._timed_run = None
 
     def describe(self) -> tuple[int, bytes, bool]:
         """Return the pid, the path of the core dump if it is one, and whether the pid is one of this machine.

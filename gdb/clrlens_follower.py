@@ -69,7 +69,7 @@ class Follower:
         self._has_dump_hooks = False
         _Update(self._follow)
         adapter.on_hook = partial(_clrlens.hook_hit, session)
-        gdb.events.stop.connect(self._update)
+        gdb.events.stop.connect(self._note_stop)
         gdb.events.before_prompt.connect(self._update)
         gdb.events.exited.connect(self._note_exit)
         gdb.events.new_thread.connect(self._note_thread)
@@ -79,13 +79,20 @@ class Follower:
             self._note_library(objfile)
 
     def note_command(self) -> None:
-        """A command of ours may have changed a setting."""
+        """A command of ours may have changed a setting, or let the process run."""
+        if self._adapter.has_unseen_stop:
+            self._adapter.has_unseen_stop = False
+            self._update()
         self._updated_at = None
         self._signals.apply(self._has_live_runtime)
 
     def _follow(self) -> None:
         self._update()
         self._signals.apply(self._has_live_runtime)
+
+    def _note_stop(self, _event: object) -> None:
+        if not self._adapter.has_unseen_stop:
+            self._update()
 
     def _note_thread(self, _event: object = None) -> None:
         if not self._has_dump_hooks and _has_dump():

@@ -60,20 +60,41 @@ bool Hooks::passes(lldb::SBThread thread) const
     return true;
 }
 
+void Hooks::catch_up(lldb::SBThread thread)
+{
+    if (thread.GetStopReason() != lldb::eStopReasonBreakpoint)
+        return;
+    lldb::SBProcess process = thread.GetProcess();
+    for (uint32_t i = 0; i < thread.GetStopReasonDataCount(); i += 2) {
+        auto id = static_cast<lldb::break_id_t>(thread.GetStopReasonDataAtIndex(i));
+        lldb::SBBreakpoint breakpoint = process.GetTarget().FindBreakpointByID(id);
+        if (stopped_by.count(id) && last_stop_seen[id] != process.GetStopID() &&
+            hits_seen[id] < breakpoint.GetHitCount())
+            hit(breakpoint, thread);
+    }
+}
+
+bool Hooks::hit(const lldb::SBBreakpoint &breakpoint, lldb::SBThread &thread)
+{
+    for (auto &hook : hooks) {
+        if (hook.second != breakpoint)
+            continue;
+        hits_seen[breakpoint.GetID()]++;
+        lldb::tid_t &stopper = stopped_by[breakpoint.GetID()];
+        bool stops = host.hook_hit(hook.first, thread.GetProcess(), thread.GetThreadID());
+        if (stops || stopper == thread.GetThreadID())
+            stopper = stops ? thread.GetThreadID() : 0;
+        return stops;
+    }
+    return false;
+}
+
 bool Hooks::on_hit(void *self, lldb::SBProcess &process, lldb::SBThread &thread,
                    lldb::SBBreakpointLocation &location)
 {
     Hooks &all = *static_cast<Hooks *>(self);
     std::lock_guard<std::recursive_mutex> lock(all.host.mutex);
     lldb::SBBreakpoint breakpoint = location.GetBreakpoint();
-    for (auto &hook : all.hooks) {
-        if (hook.second != breakpoint)
-            continue;
-        lldb::tid_t &stopped_by = all.stopped_by[breakpoint.GetID()];
-        bool stops = all.host.hook_hit(hook.first, process, thread.GetThreadID());
-        if (stops || stopped_by == thread.GetThreadID())
-            stopped_by = stops ? thread.GetThreadID() : 0;
-        return stops;
-    }
-    return false;
+    all.last_stop_seen[breakpoint.GetID()] = process.GetStopID();
+    return all.hit(breakpoint, thread);
 }

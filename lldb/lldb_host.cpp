@@ -1,5 +1,7 @@
 #include "lldb_host.h"
 
+#include "timed_run.h"
+
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBExpressionOptions.h>
 #include <lldb/API/SBFrame.h>
@@ -9,6 +11,7 @@
 #include <lldb/API/SBValue.h>
 
 #include <cinttypes>
+#include <utility>
 
 extern "C" {
 #include "execute.h"
@@ -194,39 +197,49 @@ void remove_hook(void *context, uint64_t id)
     host_of(context).hooks.remove(id);
 }
 
-// A reference that lasted would keep the debugger alive through its own commands.
+error *run_for(void *context, uint64_t microseconds, run_ending *ending)
+{
+    if (host_of(context).is_in_timed_run)
+        return error_new(ERROR_NOT_READY, "the process is being run already. Try again at the prompt");
+    return timed_run(host_of(context), microseconds, ending);
+}
+
+// Visits nest during a timed run. A reference that lasted would keep the debugger alive through its own
+// commands.
 class Visit
 {
   public:
     Visit(LldbHost &visited, const lldb::SBDebugger &debugger, lldb::SBCommandReturnObject *result)
-        : host(visited)
+        : host(visited), outer_debugger(host.debugger), outer_target(host.target),
+          outer_result(std::exchange(host.result, result))
     {
         host.debugger = debugger;
         host.target = host.debugger.GetSelectedTarget();
-        host.result = result;
     }
     ~Visit()
     {
-        host.debugger = lldb::SBDebugger();
-        host.target = lldb::SBTarget();
-        host.result = nullptr;
-        host.stopped_thread = lldb::SBThread();
+        host.debugger = outer_debugger;
+        host.target = outer_target;
+        host.result = outer_result;
     }
     Visit(const Visit &) = delete;
     Visit &operator=(const Visit &) = delete;
 
   private:
     LldbHost &host;
+    lldb::SBDebugger outer_debugger;
+    lldb::SBTarget outer_target;
+    lldb::SBCommandReturnObject *outer_result;
 };
 
 } // namespace
 
 LldbHost::LldbHost()
 {
-    host callbacks = {
-        this,          write_stream, interrupted,  identify_target, open_target,   evaluate, number_threads,
-        select_thread, disassemble,  load_symbols, unload_symbols,  amend_library, true,     add_hook,
-        remove_hook,   is_debugging, true};
+    host callbacks = {this,           write_stream,   interrupted,   identify_target, open_target,
+                      evaluate,       number_threads, select_thread, disassemble,     load_symbols,
+                      unload_symbols, amend_library,  true,          add_hook,        remove_hook,
+                      is_debugging,   true,           nullptr,       nullptr,         run_for};
     session = session_create(&callbacks);
 }
 
@@ -260,6 +273,11 @@ void LldbHost::update_symbols(const lldb::SBDebugger &from)
     if (!session || !lock || debugger.IsValid())
         return;
     Visit visit(*this, from, nullptr);
+    refresh_symbols();
+}
+
+void LldbHost::refresh_symbols()
+{
     session_update_symbols(session, debugger.GetSelectedTarget().GetNumModules() - modules.count());
 }
 
@@ -270,27 +288,35 @@ bool LldbHost::should_resume(const lldb::SBDebugger &from)
         return false;
     Visit visit(*this, from, nullptr);
     lldb::SBProcess process = process_of(this);
-    lldb::SBUnixSignals signals = process.GetUnixSignals();
     bool has_reason = false;
     for (uint32_t i = 0; i < process.GetNumThreads(); i++) {
-        stopped_thread = process.GetThreadAtIndex(i);
-        lldb::StopReason reason = stopped_thread.GetStopReason();
-        bool is_signal = reason == lldb::eStopReasonSignal;
-        if (reason == lldb::eStopReasonNone || reason == lldb::eStopReasonInvalid ||
-            hooks.passes(stopped_thread) ||
-            (is_signal &&
-             !signals.GetShouldStop(static_cast<int32_t>(stopped_thread.GetStopReasonDataAtIndex(0)))))
-            continue;
-        if (!is_signal || !session_should_pass_signal(session))
+        Verdict verdict = judge(process.GetThreadAtIndex(i));
+        if (verdict == NEWS)
             return false;
-        has_reason = true;
+        has_reason |= verdict == ROUTINE_SIGNAL;
     }
     return has_reason;
 }
 
+LldbHost::Verdict LldbHost::judge(lldb::SBThread thread)
+{
+    lldb::StopReason reason = thread.GetStopReason();
+    if (reason == lldb::eStopReasonNone || reason == lldb::eStopReasonInvalid || hooks.passes(thread))
+        return NO_REASON;
+    if (reason != lldb::eStopReasonSignal)
+        return NEWS;
+    auto number = static_cast<int32_t>(thread.GetStopReasonDataAtIndex(0));
+    if (!thread.GetProcess().GetUnixSignals().GetShouldStop(number))
+        return NO_REASON;
+    stopped_thread = thread;
+    bool is_routine = session_should_pass_signal(session);
+    stopped_thread = lldb::SBThread();
+    return is_routine ? ROUTINE_SIGNAL : NEWS;
+}
+
 bool LldbHost::hook_hit(uint64_t id, const lldb::SBProcess &process, uint64_t os_id)
 {
-    if (debugger.IsValid())
+    if (debugger.IsValid() && !is_in_timed_run)
         return false;
     Visit visit(*this, process.GetTarget().GetDebugger(), nullptr);
     target = process.GetTarget();

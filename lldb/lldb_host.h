@@ -35,6 +35,11 @@ class LldbHost
     // Whether the process has stopped for nothing but the runtime's own signals.
     bool should_resume(const lldb::SBDebugger &from);
 
+    // These two are for use during one of the others.
+    enum Verdict { NO_REASON, ROUTINE_SIGNAL, NEWS };
+    Verdict judge(lldb::SBThread thread);
+    void refresh_symbols();
+
     // Returns whether to stop.
     bool hook_hit(uint64_t id, const lldb::SBProcess &process, uint64_t os_id);
 
@@ -46,6 +51,7 @@ class LldbHost
     lldb::SBCommandReturnObject *result = nullptr; // null outside a command
     lldb::SBTarget target;
     lldb::SBThread stopped_thread; // whose signal is being judged
+    bool is_in_timed_run = false;  // so hooks count, although a command is under way
 
     SymbolModules modules;
     Hooks hooks{*this};

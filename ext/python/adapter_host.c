@@ -3,6 +3,8 @@
 #include "base/cleanup.h"
 #include "target/core_file.h"
 
+#include <signal.h>
+
 #define OWNED CLEANUP(release) PyObject *
 
 static void release(PyObject **object)
@@ -258,6 +260,21 @@ static bool is_repeated_hit(void *adapter)
     return answer;
 }
 
+static struct error *run_for(void *adapter, uint64_t microseconds, enum run_ending *ending)
+{
+    // Python cannot put back a handler that is not its own.
+    struct sigaction on_interrupt;
+    sigaction(SIGINT, NULL, &on_interrupt);
+    uint64_t answer = RUN_INTERRUPTED;
+    struct error *error =
+        take_number(PyObject_CallMethod(adapter, "run_for", "K", (unsigned long long)microseconds), &answer);
+    sigaction(SIGINT, &on_interrupt, NULL);
+    *ending = (enum run_ending)answer;
+    if (error && error->code == ERROR_INTERRUPTED)
+        error_destroy(TAKE(error));
+    return error;
+}
+
 struct session *adapter_session_create(PyObject *adapter)
 {
     struct session *session = session_create(&(struct host){
@@ -278,6 +295,7 @@ struct session *adapter_session_create(PyObject *adapter)
         .is_repeated_hit = is_repeated_hit,
         .remove_hook = remove_hook,
         .is_debugging = is_debugging,
+        .run_for = run_for,
     });
     if (session)
         Py_IncRef(adapter);
