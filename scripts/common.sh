@@ -74,6 +74,7 @@ build_debuggees() {
     dotnet_build tests/debuggees/Breaks build/debuggees/breaks-runtime-async RuntimeAsync
     precompile build/debuggees/breaks/Breaks.dll
     dotnet_build tests/debuggees/Growth build/debuggees/growth
+    dotnet_build tests/debuggees/Burn build/debuggees/burn
     dotnet_build tests/debuggees/Hangs build/debuggees/hangs
     dotnet_build tests/debuggees/Heap build/debuggees/heap
     dotnet_build tests/debuggees/Leaks build/debuggees/leaks

@@ -119,6 +119,9 @@ struct error *frame_code_find(struct runtime *runtime, uint64_t address, const s
         return NULL;
     struct frame_code code = {.owner = CODE_NONE, .address = address};
     TRY(error_context(describe(runtime, &code), "cannot read the code at 0x%" PRIx64, address));
+    // Code may yet come there.
+    if (code.owner == CODE_NONE && runtime->is_kept)
+        return (*result = arena_copy(&runtime->arena, &code, sizeof code)) ? NULL : error_no_memory();
     return runtime_remember(runtime, CACHE_FRAME_CODE, address, &code, sizeof code, result);
 }
 

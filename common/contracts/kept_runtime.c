@@ -31,6 +31,7 @@ static const enum lifetime lifetimes[CACHE_COUNT] = {
     [CACHE_SOURCE_MAPS] = WITH_CODE,
     [CACHE_FRAME_CODE] = WITH_CODE,
     [CACHE_CALL_SITES] = WITH_CODE,
+    [CACHE_PROFILE_FUNCTIONS] = WITH_CODE,
 };
 
 // Asking for each file at each stop would cost a tenth of the stop.

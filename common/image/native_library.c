@@ -159,6 +159,11 @@ const char *native_library_path(const struct native_library *library)
     return library->path;
 }
 
+const char *native_library_build_id(const struct native_library *library)
+{
+    return library->module.build_id.hex[0] ? library->module.build_id.hex : NULL;
+}
+
 uint64_t native_library_base(const struct native_library *library)
 {
     return library->base;

@@ -15,6 +15,7 @@ MUST_CHECK struct error *native_library_find(struct native_libraries *libraries,
                                              struct native_library **library);
 
 const char *native_library_path(const struct native_library *library);
+const char *native_library_build_id(const struct native_library *library); // NULL if it has none
 uint64_t native_library_base(const struct native_library *library);
 
 // Gives a NULL name where no symbol covers the address.

@@ -120,8 +120,16 @@ static struct error *recover(struct machine *machine, Dwarf_Frame *frame, unsign
     if (!*has_rule)
         return NULL;
     TRY(run(machine, operations, count));
-    if (!machine->is_value)
-        TRY(load(machine));
+    // In an epilogue the rule can still name a slot that has been popped, which a sample does not hold.
+    bool is_popped =
+        machine->depth && machine->stack[machine->depth - 1] < machine->registers->values[X64_RSP];
+    struct error *error = machine->is_value ? NULL : load(machine);
+    if (error && is_popped && which != X64_RIP) {
+        if (register_is_known(machine->registers, which))
+            register_set(caller, which, machine->registers->values[which]);
+        return error_unless_fatal(error);
+    }
+    TRY(error);
     uint64_t value = pop(machine);
     if (!machine->is_stuck)
         register_set(caller, which, value);

@@ -1,0 +1,112 @@
+#include "profile/frame_function.h"
+
+#include "analysis/method_name.h"
+#include "base/cleanup.h"
+#include "contracts/code_versions.h"
+#include "contracts/ecma_metadata.h"
+#include "profile/clock.h"
+
+// What the address space knows a body by.
+struct sighting {
+    uint32_t function;
+    uint64_t last_seen;
+};
+
+static struct sighting *sighting_at(const struct function_namer *namer, uint64_t address, uint64_t time)
+{
+    const struct tracked_code *code = address_space_code_at(namer->space, address, time);
+    return code ? (struct sighting *)(uintptr_t)code->method : NULL; // NOLINT(performance-no-int-to-ptr)
+}
+
+static struct error *name_body(struct profile *profile, struct runtime *runtime,
+                               const struct code_block *body, uint32_t *index)
+{
+    struct profile_function function = {.kind = FUNCTION_MANAGED};
+    struct method_desc method;
+    enum tier tier = TIER_READY_TO_RUN;
+    TRY(method_desc_read(runtime, body->method_desc, &method));
+    TRY(method_name(runtime, &method, &function.name));
+    TRY(module_name(runtime, method.table.module, &function.module));
+    if (body->header)
+        TRY(error_unless_fatal(code_body_tier(runtime, &method, body->start, &tier)));
+    function.tier = tier_name(tier);
+    return profile_function_index(profile, &function, index);
+}
+
+// A sample is unwound a little after it was taken, and by then other code can have the address. That code was
+// born after the old one was last seen.
+static struct error *managed_function(struct function_namer *namer, struct runtime *runtime,
+                                      const struct code_block *body, uint64_t time, uint32_t *function)
+{
+    uint64_t now = sampling_now();
+    struct sighting *known = sighting_at(namer, body->start, now);
+    if (!known || body->section.collectible)
+        TRY(name_body(namer->profile, runtime, body, function));
+    if (!known || (body->section.collectible && known->function != *function)) {
+        uint64_t born = known ? known->last_seen + 1 : time;
+        known = arena_copy(&namer->storage, &(struct sighting){*function}, sizeof *known);
+        if (!known)
+            return error_no_memory();
+        TRY(address_space_add_code(namer->space, &(struct tracked_code){body->start, body->start + body->size,
+                                                                        born, .method = (uintptr_t)known}));
+    }
+    known->last_seen = now;
+    const struct sighting *then = sighting_at(namer, body->start, time);
+    *function = (then ? then : known)->function;
+    return NULL;
+}
+
+static bool is_of_runtime(const struct runtime *runtime, const struct native_library *library)
+{
+    return native_library_base(library) == runtime->image.base ||
+           strncmp(path_base_name(native_library_path(library)), "libclr", strlen("libclr")) == 0;
+}
+
+static struct error *native_function(struct profile *profile, struct runtime *runtime,
+                                     const struct frame_code *code, uint32_t *index)
+{
+    struct native_library *library = code->library;
+    struct profile_function function = {.kind = is_of_runtime(runtime, library) ? FUNCTION_RUNTIME
+                                                                                : FUNCTION_NATIVE,
+                                        .module = native_library_path(library),
+                                        .build_id = native_library_build_id(library)};
+    uint64_t start;
+    TRY(error_unless_fatal(native_library_symbol(library, code->address, &function.name, &start)));
+    CLEANUP(text_deinit) struct text stand_in = {0};
+    const char *file = path_base_name(function.module);
+    text_printf(&stand_in, file[0] == '[' ? "%s" : "[%s]", file);
+    function.name = function.name ? function.name : text_string(&stand_in);
+    TRY(text_error(&stand_in));
+    return profile_function_index(profile, &function, index);
+}
+
+static struct error *find_function(struct function_namer *namer, struct runtime *runtime,
+                                   const struct frame_code *code, uint64_t time, uint32_t *function)
+{
+    static const struct profile_function stub = {"[stub]", FUNCTION_STUB};
+    static const struct profile_function unknown = {"[unknown]", FUNCTION_UNKNOWN};
+    if (code->owner == CODE_MANAGED)
+        return managed_function(namer, runtime, &code->body, time, function);
+    if (code->library)
+        return native_function(namer->profile, runtime, code, function);
+    return profile_function_index(namer->profile, code->owner == CODE_STUB ? &stub : &unknown, function);
+}
+
+struct error *frame_function(struct function_namer *namer, struct runtime *runtime,
+                             const struct frame_code *code, uint64_t time, uint32_t *function, bool *is_named)
+{
+    static const struct profile_function unnamed = {"[unnamed method]", FUNCTION_UNKNOWN};
+    const uint32_t *known = map_get(&runtime->caches[CACHE_PROFILE_FUNCTIONS], code->address);
+    if (known) {
+        *function = *known;
+        return NULL;
+    }
+    struct error *error = find_function(namer, runtime, code, time, function);
+    if (!error)
+        return code->owner == CODE_NONE ? NULL
+                                        : runtime_remember(runtime, CACHE_PROFILE_FUNCTIONS, code->address,
+                                                           function, sizeof *function, &known);
+    TRY(error_unless_fatal(error));
+    *is_named = false;
+    return profile_function_index(namer->profile, &unnamed, function);
+}

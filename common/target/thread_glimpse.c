@@ -1,0 +1,94 @@
+#include "target/thread_glimpse.h"
+
+#include "target/attach_refusal.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// A thread that waits for a CPU stops only once it has one.
+enum { QUICK_POLLS = 50, SLOW_POLLS = 1000, POLL_MICROSECONDS = 50, REGISTER_BLOCK_SIZE = 512 };
+
+enum thread_state { STILL_RUNNING, STOPPED, GONE };
+
+// WNOWAIT leaves its signal with the kernel, which delivers it if we are killed.
+static enum thread_state poll_thread(pid_t thread, int *signal)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)thread, &info, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0)
+        return GONE;
+    *signal = info.si_status >> 8 ? 0 : info.si_status;
+    if (!info.si_pid || info.si_code == CLD_TRAPPED)
+        return info.si_pid ? STOPPED : STILL_RUNNING;
+    // Its process cannot end until its tracer has heard of this.
+    waitid(P_PID, (id_t)thread, &info, WEXITED | WNOHANG | __WALL);
+    return GONE;
+}
+
+static bool is_late(const struct glimpser *glimpser, pid_t thread)
+{
+    vector_foreach (late, &glimpser->late) {
+        if (*late == thread)
+            return true;
+    }
+    return false;
+}
+
+static struct error *explain_refusal(pid_t thread)
+{
+    // A thread that is exiting also gives EPERM.
+    struct attach_facts facts;
+    return errno == ESRCH || !attach_facts_gather(thread, &facts) ? NULL : attach_refusal(&facts);
+}
+
+struct error *glimpse_begin(struct glimpser *glimpser, pid_t thread, struct registers *registers)
+{
+    if (is_late(glimpser, thread))
+        return NULL;
+    TRY(vector_make_room(&glimpser->late, sizeof thread));
+    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
+        return explain_refusal(thread);
+    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    enum thread_state state = STILL_RUNNING;
+    for (unsigned polls = 0; polls < QUICK_POLLS + SLOW_POLLS && state == STILL_RUNNING; polls++) {
+        if (polls > QUICK_POLLS)
+            usleep(POLL_MICROSECONDS);
+        state = poll_thread(thread, &glimpser->signal);
+    }
+    if (state != STOPPED)
+        return state == GONE ? NULL : vector_push(&glimpser->late, thread);
+    glimpser->held = thread;
+    uint8_t bytes[REGISTER_BLOCK_SIZE];
+    struct iovec block = {bytes, sizeof bytes};
+    if (ptrace(PTRACE_GETREGSET, thread, (unsigned long)NT_PRSTATUS, &block) != 0)
+        return NULL;
+    return registers_from_blocks(&(struct register_blocks){EM_X86_64, {bytes, block.iov_len}}, registers);
+}
+
+void glimpse_end(struct glimpser *glimpser)
+{
+    // Only SIGKILL makes this fail. There is room on the list, from glimpse_begin.
+    if (glimpser->held && ptrace(PTRACE_DETACH, glimpser->held, NULL, (long)glimpser->signal) != 0)
+        error_destroy(vector_push(&glimpser->late, glimpser->held));
+    glimpser->held = 0;
+}
+
+void glimpser_release_late(struct glimpser *glimpser)
+{
+    for (size_t i = glimpser->late.count; i--;) {
+        int signal;
+        pid_t thread = glimpser->late.items[i];
+        enum thread_state state = poll_thread(thread, &signal);
+        if (state == GONE || (state == STOPPED && ptrace(PTRACE_DETACH, thread, NULL, (long)signal) == 0))
+            glimpser->late.items[i] = glimpser->late.items[--glimpser->late.count];
+    }
+}
+
+void glimpser_deinit(struct glimpser *glimpser)
+{
+    vector_deinit(&glimpser->late);
+}
