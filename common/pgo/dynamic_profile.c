@@ -16,12 +16,12 @@ static struct error *name_type(const struct pgo_query *query, struct pgo_handle 
 {
     CLEANUP(text_deinit) struct text name = {0};
     TRY(type_name_append(query->runtime, handle->address, &name));
-    TRY(profile_keep_text(query->profile, &name, &handle->name));
+    TRY(pgo_profile_keep_text(query->profile, &name, &handle->name));
     if (!query->for_file)
         return NULL;
     name.length = 0;
     TRY(file_type_name_append(query->runtime, handle->address, &name));
-    return profile_keep_text(query->profile, &name, &handle->file_name);
+    return pgo_profile_keep_text(query->profile, &name, &handle->file_name);
 }
 
 static struct error *name_target(const struct pgo_query *query, struct pgo_handle *handle)
@@ -33,7 +33,7 @@ static struct error *name_target(const struct pgo_query *query, struct pgo_handl
         return NULL;
     CLEANUP(text_deinit) struct text name = {0};
     TRY(file_target_name_append(query->runtime, &method, &name));
-    return profile_keep_text(query->profile, &name, &handle->file_name);
+    return pgo_profile_keep_text(query->profile, &name, &handle->file_name);
 }
 
 // Replaces an address with a handle's number.
@@ -44,7 +44,7 @@ static struct error *number_handle(const struct pgo_query *query, bool is_type, 
         *value = handle.address ? HANDLE_UNKNOWN : HANDLE_NULL;
         return NULL;
     }
-    *value = profile_find_handle(query->profile, handle.address);
+    *value = pgo_profile_find_handle(query->profile, handle.address);
     if (*value != HANDLE_NULL)
         return NULL;
     TRY(pgo_tolerate(query, error_context(is_type ? name_type(query, &handle) : name_target(query, &handle),
@@ -53,8 +53,8 @@ static struct error *number_handle(const struct pgo_query *query, bool is_type, 
     CLEANUP(text_deinit) struct text stand_in = {0};
     text_printf(&stand_in, "<%s 0x%" PRIx64 ">", is_type ? "MethodTable" : "MethodDesc", handle.address);
     if (!handle.name)
-        TRY(profile_keep_text(query->profile, &stand_in, &handle.name));
-    return profile_add_handle(query->profile, handle.address, handle, value);
+        TRY(pgo_profile_keep_text(query->profile, &stand_in, &handle.name));
+    return pgo_profile_add_handle(query->profile, handle.address, handle, value);
 }
 
 // A name that cannot be had spoils nothing else, since the runtime finds a method by its hashes.
@@ -64,20 +64,20 @@ static struct error *name_method(const struct pgo_query *query, const struct met
     CLEANUP(text_deinit) struct text name = {0};
     TRY(pgo_tolerate(query, method_name(query->runtime, desc, &method->name)));
     TRY(error_unless_fatal(method_bare_name_append(query->runtime, desc, &name)));
-    TRY(profile_keep_text(query->profile, &name, &method->instance));
+    TRY(pgo_profile_keep_text(query->profile, &name, &method->instance));
     if (!query->for_file)
         return NULL;
     name.length = 0;
     TRY(pgo_tolerate(query, file_method_name_append(query->runtime, desc, &name)));
-    TRY(profile_keep_text(query->profile, &name, &method->file_name));
+    TRY(pgo_profile_keep_text(query->profile, &name, &method->file_name));
     name.length = 0;
     TRY(pgo_tolerate(query, file_signature_append(query->runtime, desc, &name)));
-    return profile_keep_text(query->profile, &name, &method->file_signature);
+    return pgo_profile_keep_text(query->profile, &name, &method->file_signature);
 }
 
 static struct error *add_method(const struct pgo_query *query, const struct pgo_header *header)
 {
-    struct profile *profile = query->profile;
+    struct pgo_profile *profile = query->profile;
     struct method_desc desc;
     TRY(method_desc_verify(query->runtime, header->method_desc, &desc));
     if (desc.is_vacant || !pgo_query_wants(query, desc.table.module, desc.token))
@@ -96,7 +96,7 @@ static struct error *add_method(const struct pgo_query *query, const struct pgo_
             TRY(number_handle(query, pgo_storage(record) == STORAGE_TYPE, &record->values[i]));
     }
     TRY(name_method(query, &desc, &method));
-    TRY(profile_keep_records(profile, &records, &method.records));
+    TRY(pgo_profile_keep_records(profile, &records, &method.records));
     return vector_push(&profile->methods, method);
 }
 

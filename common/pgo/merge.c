@@ -84,7 +84,7 @@ static int compare_for_merging(const void *left, const void *right)
 }
 
 // Puts the runs of each method together. Repeats are paired in their order.
-static struct error *list_runs(const struct profile *profile, struct merged_file *files, run_list *runs)
+static struct error *list_runs(const struct pgo_profile *profile, struct merged_file *files, run_list *runs)
 {
     for (size_t i = 0; i < profile->methods.count; i++) {
         while (i >= files->end)
@@ -146,7 +146,7 @@ static void add_counters(const pgo_record_list *into, const pgo_record_list *fro
     }
 }
 
-static struct error *merge_method(struct profile *profile, const struct run *runs, size_t count,
+static struct error *merge_method(struct pgo_profile *profile, const struct run *runs, size_t count,
                                   struct pgo_method *merged)
 {
     CLEANUP(vector_deinit) pgo_run_list chosen = {0};
@@ -165,10 +165,10 @@ static struct error *merge_method(struct profile *profile, const struct run *run
     TRY(pgo_merge_sites(profile, &chosen, &records));
     for (size_t i = 1; i < chosen.count; i++)
         add_counters(&records, &chosen.items[i]->records);
-    return profile_keep_records(profile, &records, &merged->records);
+    return pgo_profile_keep_records(profile, &records, &merged->records);
 }
 
-struct error *profile_merge(struct profile *profile, struct merged_file *files, size_t file_count)
+struct error *profile_merge(struct pgo_profile *profile, struct merged_file *files, size_t file_count)
 {
     CLEANUP(vector_deinit) run_list runs = {0};
     CLEANUP(vector_deinit) VECTOR(struct pgo_method) merged = {0};

@@ -10,4 +10,5 @@ struct merged_file {
 
 // The profile has the methods of each file in turn. Profiles of a method whose counters are in different
 // places cannot be added: those that agree and are hottest together stay.
-MUST_CHECK struct error *profile_merge(struct profile *profile, struct merged_file *files, size_t file_count);
+MUST_CHECK struct error *profile_merge(struct pgo_profile *profile, struct merged_file *files,
+                                       size_t file_count);

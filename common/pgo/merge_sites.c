@@ -145,17 +145,18 @@ static struct error *gather_claims(const struct part *parts, size_t count, tally
 }
 
 // Handles are numbered as they are met, so a tie goes by name.
-static bool is_owed_more(const struct profile *names, const struct tally *a, const struct tally *b)
+static bool is_owed_more(const struct pgo_profile *names, const struct tally *a, const struct tally *b)
 {
     if (a->amount != b->amount)
         return a->amount > b->amount;
     if (!names || a->key < FIRST_HANDLE || b->key < FIRST_HANDLE)
         return a->key < b->key;
-    return strcmp(profile_handle(names, a->key)->file_name, profile_handle(names, b->key)->file_name) < 0;
+    return strcmp(pgo_profile_handle(names, a->key)->file_name,
+                  pgo_profile_handle(names, b->key)->file_name) < 0;
 }
 
 // Each slot in turn goes to the value that is owed the most.
-static struct error *fill_table(const struct profile *profile, const struct part *parts, size_t count,
+static struct error *fill_table(const struct pgo_profile *profile, const struct part *parts, size_t count,
                                 struct pgo_record *table)
 {
     CLEANUP(vector_deinit) tally_list claims = {0};
@@ -176,7 +177,7 @@ static struct error *fill_table(const struct profile *profile, const struct part
 }
 
 // `merged` gets the counter, and a table as large as the largest.
-static struct error *merge_site(struct profile *profile, struct part *parts, size_t count,
+static struct error *merge_site(struct pgo_profile *profile, struct part *parts, size_t count,
                                 struct pgo_record merged[2])
 {
     uint64_t counted = 0;
@@ -198,7 +199,7 @@ static struct error *merge_site(struct profile *profile, struct part *parts, siz
 }
 
 // Code that is optimised while it is instrumented has fewer sites, so the runs need not have the same.
-struct error *pgo_merge_sites(struct profile *profile, const pgo_run_list *runs, pgo_record_list *records)
+struct error *pgo_merge_sites(struct pgo_profile *profile, const pgo_run_list *runs, pgo_record_list *records)
 {
     CLEANUP(vector_deinit) part_list parts = {0};
     for (size_t run = 0; run < runs->count; run++)

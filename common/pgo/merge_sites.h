@@ -6,7 +6,7 @@
 typedef VECTOR(const struct pgo_method *) pgo_run_list;
 
 // `records` starts as a copy of the first run's. It gets every run's sites, in new values.
-MUST_CHECK struct error *pgo_merge_sites(struct profile *profile, const pgo_run_list *runs,
+MUST_CHECK struct error *pgo_merge_sites(struct pgo_profile *profile, const pgo_run_list *runs,
                                          pgo_record_list *records);
 
 // A sum that outgrows 32 bits becomes the runtime's wide kind of the same counter.

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 
-void profile_deinit(struct profile *profile)
+void pgo_profile_deinit(struct pgo_profile *profile)
 {
     arena_deinit(&profile->arena);
     vector_deinit(&profile->methods);
@@ -10,14 +10,14 @@ void profile_deinit(struct profile *profile)
     map_deinit(&profile->handle_numbers);
 }
 
-struct error *profile_keep_text(struct profile *profile, struct text *text, const char **kept)
+struct error *pgo_profile_keep_text(struct pgo_profile *profile, struct text *text, const char **kept)
 {
     *kept = arena_string(&profile->arena, text_string(text));
     return *kept ? text_error(text) : error_no_memory();
 }
 
-struct error *profile_keep_records(struct profile *profile, const pgo_record_list *records,
-                                   pgo_record_list *kept)
+struct error *pgo_profile_keep_records(struct pgo_profile *profile, const pgo_record_list *records,
+                                       pgo_record_list *kept)
 {
     *kept = (pgo_record_list){0};
     if (!records->count)
@@ -27,14 +27,14 @@ struct error *profile_keep_records(struct profile *profile, const pgo_record_lis
     return kept->items ? NULL : error_no_memory();
 }
 
-uint64_t profile_find_handle(const struct profile *profile, uint64_t key)
+uint64_t pgo_profile_find_handle(const struct pgo_profile *profile, uint64_t key)
 {
     const uint64_t *number = map_get(&profile->handle_numbers, key);
     return number ? *number : HANDLE_NULL;
 }
 
-struct error *profile_add_handle(struct profile *profile, uint64_t key, struct pgo_handle handle,
-                                 uint64_t *number)
+struct error *pgo_profile_add_handle(struct pgo_profile *profile, uint64_t key, struct pgo_handle handle,
+                                     uint64_t *number)
 {
     *number = FIRST_HANDLE + profile->handles.count;
     uint64_t *kept = arena_copy(&profile->arena, number, sizeof *number);
@@ -44,7 +44,7 @@ struct error *profile_add_handle(struct profile *profile, uint64_t key, struct p
     return map_put(&profile->handle_numbers, key, kept);
 }
 
-const struct pgo_handle *profile_handle(const struct profile *profile, uint64_t number)
+const struct pgo_handle *pgo_profile_handle(const struct pgo_profile *profile, uint64_t number)
 {
     return number < FIRST_HANDLE ? NULL : &profile->handles.items[number - FIRST_HANDLE];
 }

@@ -35,27 +35,28 @@ struct pgo_method {
 };
 
 // Zero-initialise it.
-struct profile {
+struct pgo_profile {
     struct arena arena;
     VECTOR(struct pgo_method) methods;
     VECTOR(struct pgo_handle) handles;
     struct map handle_numbers;
 };
 
-void profile_deinit(struct profile *profile);
+void pgo_profile_deinit(struct pgo_profile *profile);
 
 // Copies a string, or a list of records whose values are in the arena already, into the arena.
-MUST_CHECK struct error *profile_keep_text(struct profile *profile, struct text *text, const char **kept);
-MUST_CHECK struct error *profile_keep_records(struct profile *profile, const pgo_record_list *records,
-                                              pgo_record_list *kept);
+MUST_CHECK struct error *pgo_profile_keep_text(struct pgo_profile *profile, struct text *text,
+                                               const char **kept);
+MUST_CHECK struct error *pgo_profile_keep_records(struct pgo_profile *profile, const pgo_record_list *records,
+                                                  pgo_record_list *kept);
 
 // Each source has its own keys. The number is HANDLE_NULL for a key that has not been added.
-uint64_t profile_find_handle(const struct profile *profile, uint64_t key);
-MUST_CHECK struct error *profile_add_handle(struct profile *profile, uint64_t key, struct pgo_handle handle,
-                                            uint64_t *number);
+uint64_t pgo_profile_find_handle(const struct pgo_profile *profile, uint64_t key);
+MUST_CHECK struct error *pgo_profile_add_handle(struct pgo_profile *profile, uint64_t key,
+                                                struct pgo_handle handle, uint64_t *number);
 
 // NULL for HANDLE_NULL and HANDLE_UNKNOWN.
-const struct pgo_handle *profile_handle(const struct profile *profile, uint64_t number);
+const struct pgo_handle *pgo_profile_handle(const struct pgo_profile *profile, uint64_t number);
 
 static inline bool pgo_is_counter(const struct pgo_record *record)
 {

@@ -71,14 +71,14 @@ static struct error *view_import_signature(const struct loader *loader, uint64_t
 // Replaces an import with a handle's number.
 static struct error *number_handle(struct loader *loader, uint64_t *value)
 {
-    struct profile *profile = loader->query->profile;
+    struct pgo_profile *profile = loader->query->profile;
     uint64_t import = *value;
     if (!import || (import & SECTION_OF_UNKNOWN) == SECTION_OF_UNKNOWN) {
         *value = import ? HANDLE_UNKNOWN : HANDLE_NULL;
         return NULL;
     }
     uint64_t key = hash_number(hash_number(0, loader->image.section.start), import);
-    *value = profile_find_handle(profile, key);
+    *value = pgo_profile_find_handle(profile, key);
     if (*value != HANDLE_NULL)
         return NULL;
     struct span signature = {0};
@@ -90,13 +90,13 @@ static struct error *number_handle(struct loader *loader, uint64_t *value)
     TRY(native_import_parse(signature, &profile->arena, &parsed));
     TRY(parsed.token ? native_method_append(&loader->image, &parsed, &name, &bare_length)
                      : native_type_append(&loader->image, parsed.owner, &name));
-    TRY(profile_keep_text(profile, &name, &handle.name));
-    return profile_add_handle(profile, key, handle, value);
+    TRY(pgo_profile_keep_text(profile, &name, &handle.name));
+    return pgo_profile_add_handle(profile, key, handle, value);
 }
 
 static struct error *add_method(struct loader *loader, const struct static_profile_entry *entry)
 {
-    struct profile *profile = loader->query->profile;
+    struct pgo_profile *profile = loader->query->profile;
     struct pgo_method method = {
         .source = SOURCE_STATIC, .origin = loader->name, .token = entry->method.token};
     TRY(native_method_module(&loader->image, &entry->method, &method.module));
@@ -105,9 +105,9 @@ static struct error *add_method(struct loader *loader, const struct static_profi
     CLEANUP(text_deinit) struct text name = {0};
     size_t bare_length;
     TRY(native_method_append(&loader->image, &entry->method, &name, &bare_length));
-    TRY(profile_keep_text(profile, &name, &method.name));
+    TRY(pgo_profile_keep_text(profile, &name, &method.name));
     name.length = bare_length;
-    TRY(profile_keep_text(profile, &name, &method.instance));
+    TRY(pgo_profile_keep_text(profile, &name, &method.instance));
     if (map_get(loader->taken, instance_key(&method)))
         return NULL;
     if (!entry->method.arguments.count && !(entry->method.owner && entry->method.owner->arguments.count))
@@ -119,7 +119,7 @@ static struct error *add_method(struct loader *loader, const struct static_profi
         for (uint32_t i = 0; i < record->count && pgo_holds_handles(record); i++)
             TRY(number_handle(loader, &record->values[i]));
     }
-    TRY(profile_keep_records(profile, &records, &method.records));
+    TRY(pgo_profile_keep_records(profile, &records, &method.records));
     return vector_push(&profile->methods, method);
 }
 

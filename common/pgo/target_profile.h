@@ -6,7 +6,7 @@
 
 struct pgo_query {
     struct runtime *runtime;
-    struct profile *profile;
+    struct pgo_profile *profile;
     bool for_file; // also give the names that the text format needs
     // Asked before a method is named. `token` has no row for a dynamic method. NULL takes all.
     bool (*wants)(void *context, uint64_t module, uint32_t token);

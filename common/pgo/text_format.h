@@ -4,7 +4,7 @@
 #include "pgo/profile.h"
 
 // Adds the file's methods. `origin` must last as long as the profile. An error begins with its line number.
-MUST_CHECK struct error *pgo_text_parse(struct span file, const char *origin, struct profile *profile);
+MUST_CHECK struct error *pgo_text_parse(struct span file, const char *origin, struct pgo_profile *profile);
 
 // No method may have a static profile, which lacks the hashes by which the runtime would find it.
-MUST_CHECK struct error *pgo_text_append(const struct profile *profile, struct text *file);
+MUST_CHECK struct error *pgo_text_append(const struct pgo_profile *profile, struct text *file);

@@ -11,7 +11,7 @@ struct parser {
     struct span rest;
     size_t line_number;
     struct text line; // without spaces around it; empty at the end of the file
-    struct profile *profile;
+    struct pgo_profile *profile;
 };
 
 static void parser_deinit(struct parser *parser)
@@ -103,7 +103,7 @@ static void append_short_type(const char *name, struct text *text)
 }
 
 // A method is written as Name|@|Type.
-static struct error *add_handle(struct profile *profile, const char *name, uint64_t key, uint64_t *number)
+static struct error *add_handle(struct pgo_profile *profile, const char *name, uint64_t key, uint64_t *number)
 {
     CLEANUP(text_deinit) struct text shown = {0};
     const char *separator = strstr(name, "|@|");
@@ -113,8 +113,8 @@ static struct error *add_handle(struct profile *profile, const char *name, uint6
         text_append_bytes(&shown, name, (size_t)(separator - name));
     }
     struct pgo_handle handle = {.file_name = arena_string(&profile->arena, name)};
-    TRY(profile_keep_text(profile, &shown, &handle.name));
-    return handle.file_name ? profile_add_handle(profile, key, handle, number) : error_no_memory();
+    TRY(pgo_profile_keep_text(profile, &shown, &handle.name));
+    return handle.file_name ? pgo_profile_add_handle(profile, key, handle, number) : error_no_memory();
 }
 
 static struct error *parse_handle(struct parser *parser, bool is_type, uint64_t *number)
@@ -127,8 +127,8 @@ static struct error *parse_handle(struct parser *parser, bool is_type, uint64_t 
         return NULL;
     }
     for (uint64_t key = hash_bytes(0, name, strlen(name));; key++) {
-        *number = profile_find_handle(parser->profile, key);
-        const struct pgo_handle *known = profile_handle(parser->profile, *number);
+        *number = pgo_profile_find_handle(parser->profile, key);
+        const struct pgo_handle *known = pgo_profile_handle(parser->profile, *number);
         if (!known)
             return add_handle(parser->profile, name, key, number);
         if (strcmp(known->file_name, name) == 0)
@@ -204,11 +204,11 @@ static struct error *parse_method(struct parser *parser, const char *origin)
         TRY(parse_record(parser, &record));
         TRY(vector_push(&records, record));
     }
-    TRY(profile_keep_records(parser->profile, &records, &method.records));
+    TRY(pgo_profile_keep_records(parser->profile, &records, &method.records));
     return vector_push(&parser->profile->methods, method);
 }
 
-struct error *pgo_text_parse(struct span file, const char *origin, struct profile *profile)
+struct error *pgo_text_parse(struct span file, const char *origin, struct pgo_profile *profile)
 {
     static const uint8_t byte_order_mark[] = {0xef, 0xbb, 0xbf};
     if (file.size >= sizeof byte_order_mark &&

@@ -14,7 +14,7 @@ static void append_line(struct text *file, const char *label, const char *name)
     text_append_char(file, '\n');
 }
 
-static void append_value(const struct profile *profile, enum pgo_storage storage, uint64_t value,
+static void append_value(const struct pgo_profile *profile, enum pgo_storage storage, uint64_t value,
                          struct text *file)
 {
     if (storage == STORAGE_NONE) {
@@ -24,7 +24,7 @@ static void append_value(const struct profile *profile, enum pgo_storage storage
     } else if (storage == STORAGE_U64) {
         text_printf(file, "%" PRIu32 " %" PRIu64 "\n", (uint32_t)value, value >> 32);
     } else {
-        const struct pgo_handle *handle = profile_handle(profile, value);
+        const struct pgo_handle *handle = pgo_profile_handle(profile, value);
         const char *name = value == HANDLE_NULL ? "NULL" : "UNKNOWN";
         if (handle && handle->file_name && strlen(handle->file_name) <= MAX_HANDLE_LENGTH)
             name = handle->file_name;
@@ -32,7 +32,7 @@ static void append_value(const struct profile *profile, enum pgo_storage storage
     }
 }
 
-struct error *pgo_text_append(const struct profile *profile, struct text *file)
+struct error *pgo_text_append(const struct pgo_profile *profile, struct text *file)
 {
     text_printf(file, "*** START PGO Data, max index = %zu ***\n", profile->methods.count);
     vector_foreach (method, &profile->methods) {

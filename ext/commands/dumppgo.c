@@ -77,7 +77,7 @@ static int compare_methods(const void *left, const void *right)
     return strcmp(a->method.name, b->method.name);
 }
 
-static struct error *sort_methods(struct profile *profile)
+static struct error *sort_methods(struct pgo_profile *profile)
 {
     CLEANUP(vector_deinit) VECTOR(struct ranked_method) ranked = {0};
     vector_foreach (method, &profile->methods)
@@ -132,7 +132,8 @@ static struct error *check_destination(const struct writer *out, const char *pat
                : NULL;
 }
 
-static struct error *write_profile(struct invocation *call, const struct profile *profile, const char *path)
+static struct error *write_profile(struct invocation *call, const struct pgo_profile *profile,
+                                   const char *path)
 {
     CLEANUP(text_deinit) struct text file = {0};
     if (!profile->methods.count)
@@ -161,7 +162,7 @@ static struct error *write_profile(struct invocation *call, const struct profile
 static struct error *run_dumppgo(struct invocation *call)
 {
     const char *const *values = call->option_values;
-    CLEANUP(profile_deinit) struct profile profile = {0};
+    CLEANUP(pgo_profile_deinit) struct pgo_profile profile = {0};
     struct pgo_report report = {.out = call->out, .profile = &profile, .limit = UINT64_MAX};
     struct pgo_selection selection;
     TRY(parse_selection(call, &selection));

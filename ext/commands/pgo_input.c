@@ -42,7 +42,7 @@ static struct error *read_pipe(const struct host *host, const char *path, struct
                      MAX_PIPED_MEBIBYTES);
 }
 
-struct error *pgo_input_add(const struct host *host, const char *path, struct profile *profile)
+struct error *pgo_input_add(const struct host *host, const char *path, struct pgo_profile *profile)
 {
     CLEANUP(mapped_file_close) struct mapped_file file = {0};
     CLEANUP(text_deinit) struct text piped = {0};

@@ -5,4 +5,5 @@
 #include "session.h"
 
 // Adds its methods. `path` must last as long as the profile.
-MUST_CHECK struct error *pgo_input_add(const struct host *host, const char *path, struct profile *profile);
+MUST_CHECK struct error *pgo_input_add(const struct host *host, const char *path,
+                                       struct pgo_profile *profile);

@@ -8,7 +8,7 @@
 struct pgo_report {
     struct writer *out;
     struct runtime *runtime; // NULL for files
-    const struct profile *profile;
+    const struct pgo_profile *profile;
     uint64_t limit; // for each source
 };
 

@@ -92,7 +92,7 @@ static void put_share(const struct pgo_report *report, const struct pgo_site *si
         out_signed(out, "value", NULL, (int64_t)share->value);
         out_line(out, "    %5.1f%%  %" PRId64, share->percent, (int64_t)share->value);
     } else {
-        const struct pgo_handle *handle = profile_handle(report->profile, share->value);
+        const struct pgo_handle *handle = pgo_profile_handle(report->profile, share->value);
         out_string(out, "name", NULL, handle ? handle->name : NULL);
         out_address_or_null(out, "address", NULL, handle ? handle->address : 0);
         out_line(out, "    %5.1f%%  %s", share->percent, handle ? handle->name : "<not recorded>");

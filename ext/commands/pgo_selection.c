@@ -91,7 +91,7 @@ static bool is_exactly(struct search *search, const struct pgo_method *method)
 }
 
 // A generic definition has no code, nor has an instantiation whose code is shared. They stand for the others.
-static struct error *narrow(struct search *search, struct profile *profile)
+static struct error *narrow(struct search *search, struct pgo_profile *profile)
 {
     bool has_exact = false;
     vector_foreach (method, &profile->methods)
@@ -127,7 +127,7 @@ static struct error *explain_absence(const struct search *search, const struct p
 }
 
 struct error *pgo_select_from_target(struct invocation *call, const struct pgo_selection *selection,
-                                     struct profile *profile, struct runtime **runtime)
+                                     struct pgo_profile *profile, struct runtime **runtime)
 {
     const char *word = selection->method;
     bool is_name = word && word[0] != '$' && strpbrk(word, ".!");
@@ -155,7 +155,7 @@ struct error *pgo_select_from_target(struct invocation *call, const struct pgo_s
                                                                     : explain_absence(&search, selection);
 }
 
-static struct error *merge_files(struct invocation *call, struct profile *profile)
+static struct error *merge_files(struct invocation *call, struct pgo_profile *profile)
 {
     CLEANUP(vector_deinit) VECTOR(struct merged_file) files = {0};
     vector_foreach (path, &call->operands) {
@@ -175,7 +175,7 @@ static struct error *merge_files(struct invocation *call, struct profile *profil
     return NULL;
 }
 
-struct error *pgo_select_from_files(struct invocation *call, const char *method, struct profile *profile)
+struct error *pgo_select_from_files(struct invocation *call, const char *method, struct pgo_profile *profile)
 {
     if (method && strchr(method, '!'))
         return error_new(ERROR_USAGE, "a profile's file names no modules. Write Namespace.Type.Method alone");

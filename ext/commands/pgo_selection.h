@@ -14,8 +14,8 @@ struct pgo_selection {
 // The profile points into the runtime, so it lasts only while the target stays stopped.
 MUST_CHECK struct error *pgo_select_from_target(struct invocation *call,
                                                 const struct pgo_selection *selection,
-                                                struct profile *profile, struct runtime **runtime);
+                                                struct pgo_profile *profile, struct runtime **runtime);
 
 // The files are the command's operands. `method` is a name, or NULL for all.
 MUST_CHECK struct error *pgo_select_from_files(struct invocation *call, const char *method,
-                                               struct profile *profile);
+                                               struct pgo_profile *profile);

@@ -128,7 +128,7 @@ static const char sample_text[] =
 
 TEST(text_is_written_as_it_was_read)
 {
-    CLEANUP(profile_deinit) struct profile profile = {0};
+    CLEANUP(pgo_profile_deinit) struct pgo_profile profile = {0};
     CLEANUP(text_deinit) struct text written = {0};
     assert_ok(
         pgo_text_parse((struct span){(const uint8_t *)sample_text, strlen(sample_text)}, "a", &profile));
@@ -138,7 +138,7 @@ TEST(text_is_written_as_it_was_read)
     ck_assert_str_eq(text_string(&written), sample_text);
 }
 
-static struct error *parse_schema(struct span bytes, struct profile *profile)
+static struct error *parse_schema(struct span bytes, struct pgo_profile *profile)
 {
     CLEANUP(vector_deinit) pgo_record_list records = {0};
     size_t size;
@@ -148,20 +148,20 @@ static struct error *parse_schema(struct span bytes, struct profile *profile)
     return NULL;
 }
 
-static struct error *parse_packed(struct span bytes, struct profile *profile)
+static struct error *parse_packed(struct span bytes, struct pgo_profile *profile)
 {
     CLEANUP(vector_deinit) pgo_record_list records = {0};
     return pgo_packed_parse(bytes, &profile->arena, &records);
 }
 
-static struct error *parse_table(struct span bytes, struct profile *profile)
+static struct error *parse_table(struct span bytes, struct pgo_profile *profile)
 {
     CLEANUP(vector_deinit) static_profile_entry_list entries = {0};
     return static_profile_table_parse(bytes, &profile->arena, &entries);
 }
 
 // Whatever is accepted can be merged with itself, and gives a file that is accepted too.
-static struct error *parse_text(struct span bytes, struct profile *profile)
+static struct error *parse_text(struct span bytes, struct pgo_profile *profile)
 {
     CLEANUP(text_deinit) struct text written = {0};
     TRY(pgo_text_parse(bytes, "a", profile));
@@ -178,8 +178,8 @@ static struct error *parse_text(struct span bytes, struct profile *profile)
 
 TEST_EACH(damaged_input_is_refused_or_read_within_bounds, 4)
 {
-    struct error *(*const parsers[])(struct span, struct profile *) = {parse_schema, parse_packed,
-                                                                       parse_table, parse_text};
+    struct error *(*const parsers[])(struct span, struct pgo_profile *) = {parse_schema, parse_packed,
+                                                                           parse_table, parse_text};
     const char *const samples[] = {schema_hex, packed_hex, table_hex};
     struct bytes sound = {0};
     if (parsers[_i] == parse_text)
@@ -189,7 +189,7 @@ TEST_EACH(damaged_input_is_refused_or_read_within_bounds, 4)
     uint64_t random = 1;
     struct verdicts verdicts = {0};
     for (int round = 0; round < DAMAGE_ROUNDS; round++) {
-        CLEANUP(profile_deinit) struct profile profile = {0};
+        CLEANUP(pgo_profile_deinit) struct pgo_profile profile = {0};
         size_t size;
         CLEANUP(free_pointer) uint8_t *copy = bytes_damaged_copy(&sound, &random, &size);
         count_verdict(&verdicts, parsers[_i]((struct span){copy, size}, &profile));
