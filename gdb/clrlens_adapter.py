@@ -11,7 +11,7 @@ from clrlens_hardware_hooks import HardwareHooks
 from clrlens_hooks import Hooks
 from clrlens_repeated_hits import is_repeated_hit
 from clrlens_symbol_files import SymbolFiles
-from clrlens_timed_run import TimedRun
+from clrlens_timed_run import QuietStop, TimedRun
 
 import gdb
 
@@ -44,6 +44,7 @@ class Adapter(SymbolFiles):
         self._is_in_condition = False
         self.is_leaving = False  # gdb announces the end of a process while it still has its id
         self._signal = _NO_SIGNAL
+        self._quiet_stop: QuietStop | None = None
         self._timed_run: TimedRun | None = None
         self.has_unseen_stop = False  # the last one ended a timed run
         self._threads: dict[int, gdb.InferiorThread] = {}
@@ -57,7 +58,9 @@ class Adapter(SymbolFiles):
 
     def _note_stop(self, event: object) -> None:
         self._changes += 1
-        self.has_unseen_stop = self._timed_run is not None and self._timed_run.is_own(event)
+        if self._timed_run and event:
+            self._timed_run.note_stop(event)
+        self.has_unseen_stop = self._quiet_stop is not None and self._quiet_stop.explains(event)
         self._signal = _NO_SIGNAL if self.has_unseen_stop else _read_signal()
 
     def _note_exit(self, event: gdb.ExitedEvent) -> None:
@@ -122,10 +125,16 @@ class Adapter(SymbolFiles):
         if self._timed_run or self._is_in_condition:
             raise AdapterError("not_ready", "the process is being run already. Try again at the prompt")
         try:
-            self._timed_run = TimedRun(microseconds / 1e6)
-            return self._timed_run.run()
+            self._quiet_stop = self._quiet_stop or QuietStop()
+            self._timed_run = TimedRun(self._quiet_stop)
+            return self._timed_run.run(microseconds / 1e6)
         finally:
             self._timed_run = None
+
+    def end_timed_runs(self) -> None:
+        if self._quiet_stop and not self._timed_run:
+            self._quiet_stop.remove()
+            self._quiet_stop = None
 
     def describe(self) -> tuple[int, bytes, bool]:
         """Return the pid, the path of the core dump if it is one, and whether the pid is one of this machine.

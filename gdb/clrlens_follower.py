@@ -80,6 +80,7 @@ class Follower:
 
     def note_command(self) -> None:
         """A command of ours may have changed a setting, or let the process run."""
+        self._adapter.end_timed_runs()
         if self._adapter.has_unseen_stop:
             self._adapter.has_unseen_stop = False
             self._update()

@@ -23,8 +23,10 @@ class Command(gdb.Command):  # type: ignore[misc]
 
     def invoke(self, arguments: str, _from_tty: bool) -> None:
         self.dont_repeat()
-        failure = _clrlens.execute(self._session, self._prefix + arguments)
-        self._follower.note_command()
+        try:
+            failure = _clrlens.execute(self._session, self._prefix + arguments)
+        finally:
+            self._follower.note_command()
         if failure:
             raise gdb.GdbError(failure)
 

@@ -10,6 +10,7 @@ import contextlib
 import enum
 import os
 import re
+import select
 import signal
 import threading
 import time
@@ -17,7 +18,8 @@ from collections.abc import Iterator
 
 import gdb
 
-_POLL_SECONDS = 0.05
+_GRACE_SECONDS = 0.02
+_STANDARD_SIGNALS = range(1, 32)
 _IGNORED_BY_DEFAULT = (signal.SIGURG, signal.SIGWINCH)
 _QUIET = "with print thread-events off -- with print inferior-events off -- "
 
@@ -34,120 +36,154 @@ class Ending(enum.IntEnum):
 def _choose_signal(inferior: gdb.Inferior) -> signal.Signals:
     if inferior.connection.type != "native":
         return signal.SIGINT
+    try:
+        os.kill(inferior.pid, 0)
+    except PermissionError:
+        raise gdb.GdbError("gdb may trace the process but not signal it. Use the clrlens program") from None
     with open(f"/proc/{inferior.pid}/status", "rb") as status:
         masks = [int(mask, 16) for mask in re.findall(rb"^Sig(?:Cgt|Blk):\s+(\w+)$", status.read(), re.MULTILINE)]
     unused = (each for each in _IGNORED_BY_DEFAULT if not any(mask >> (each - 1) & 1 for mask in masks))
     return next(unused, signal.SIGINT)
 
 
-@contextlib.contextmanager
-def _stopping_at(name: str) -> Iterator[None]:
-    stops, prints = gdb.execute(f"info signals {name}", to_string=True).splitlines()[1].split()[1:3]
-    if stops == "Yes":
-        yield
-        return
-    try:
-        gdb.execute(f"with confirm off -- handle {name} stop", to_string=True)
-        yield
-    finally:
-        restored = "nostop" if prints == "Yes" else "noprint"
-        gdb.execute(f"with confirm off -- handle {name} {restored}", to_string=True)
+class QuietStop:
+    """gdb announces a signal that stops it, unless a silent catchpoint takes it.
+
+    That uses up a breakpoint's number, so one serves all the runs of a command.
+    """
+
+    def __init__(self) -> None:
+        self.signal = _choose_signal(gdb.selected_inferior())
+        names = " ".join({self.signal.name, "SIGINT"})
+        last = gdb.convenience_variable("bpnum")
+        number = int(gdb.execute(f"catch signal {names}", to_string=True).split()[1])
+        gdb.set_convenience_variable("bpnum", last)
+        (self._catchpoint,) = (each for each in gdb.breakpoints() if each.number == number)
+        self._catchpoint.silent = True
+
+    def explains(self, stop: object) -> bool:
+        return isinstance(stop, gdb.SignalEvent) and stop.stop_signal in (self.signal.name, "SIGINT")
+
+    def remove(self) -> None:
+        if self._catchpoint.is_valid():
+            self._catchpoint.delete()
 
 
 class TimedRun:
-    """For one run. Only `_keep_time` is on another thread."""
+    """For one run. Only `_keep_time` and `_ask_to_stop` are on another thread."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, quiet_stop: QuietStop) -> None:
         self._inferior = gdb.selected_inferior()
-        self._signal = _choose_signal(self._inferior)
-        self._seconds = seconds
-        self._deadline = 0.0
-        self._over = threading.Event()
+        self._pid = self._inferior.pid
+        self._quiet_stop = quiet_stop
+        self._signal = quiet_stop.signal
+        self._is_running = False
         self._has_asked = False
         self._is_interrupted = False
         self._stop: gdb.StopEvent | None = None
 
-    def is_own(self, stop: object) -> bool:
-        """Whether the stop is none that the user should see."""
-        return isinstance(stop, gdb.SignalEvent) and stop.stop_signal in (self._signal.name, "SIGINT")
+    def note_stop(self, stop: gdb.StopEvent) -> None:
+        """Call this before anything slow is done about the stop."""
+        self._is_running = False
+        self._stop = stop
 
-    def run(self) -> Ending:
+    def run(self, seconds: float) -> Ending:
         """The caller must put back gdb's own handler of SIGINT, which Python knows nothing of."""
         selected = gdb.selected_thread()
         # As an exception, Ctrl-C would be lost in whichever handler of an event it came to.
         on_interrupt = signal.signal(signal.SIGINT, self._note_interrupt)
-        gdb.events.stop.connect(self._note_stop)
+        gdb.events.cont.connect(self._note_running)
         try:
-            with _stopping_at(self._signal.name), self._timer():
-                ending = self._continue()
+            ending = self._continue(seconds)
+            # gdb may have passed the Ctrl-C on as well, and the process must not be left with that.
+            if ending == Ending.INTERRUPTED:
+                ending = self._continue(_GRACE_SECONDS)
             if ending in (Ending.TIMED_OUT, Ending.INTERRUPTED) and selected.is_valid():
                 selected.switch()
-            return ending
         finally:
-            gdb.events.stop.disconnect(self._note_stop)
+            gdb.events.cont.disconnect(self._note_running)
             signal.signal(signal.SIGINT, on_interrupt or signal.default_int_handler)
+        return Ending.INTERRUPTED if ending == Ending.TIMED_OUT and self._is_interrupted else ending
 
-    def _continue(self) -> Ending:
+    def _continue(self, seconds: float) -> Ending:
         is_locked = gdb.parameter("scheduler-locking") == "on"
         command = _QUIET + ("with scheduler-locking off -- continue" if is_locked else "continue")
-        while True:
-            self._stop = None
-            try:
-                said = gdb.execute(command, to_string=True)
-            except KeyboardInterrupt:
-                said, self._is_interrupted = "", True
-            if not self._inferior.pid or (self._stop and not self.is_own(self._stop)):
-                gdb.write(said)
-                return Ending.STOPPED if self._inferior.pid else Ending.EXITED
-            if not self._stop:
-                return Ending.INTERRUPTED if self._is_interrupted else Ending.STOPPED
-            self._conceal(self._stop.stop_signal, said)
-            if self._is_interrupted:
-                return Ending.INTERRUPTED
-            # Otherwise the signal is that of an earlier run, which another stop ended first.
-            if self._has_asked:
-                return Ending.TIMED_OUT
+        self._has_asked = False
+        with self._timer(seconds):
+            while True:
+                self._stop = None
+                try:
+                    said = gdb.execute(command, to_string=True)
+                except KeyboardInterrupt:
+                    said, self._is_interrupted = "", True
+                if not self._inferior.pid or (self._stop and not self._quiet_stop.explains(self._stop)):
+                    gdb.write(said)
+                    return Ending.STOPPED if self._inferior.pid else Ending.EXITED
+                if not self._stop:
+                    return Ending.INTERRUPTED if self._is_interrupted else Ending.STOPPED
+                self._conceal(self._stop.stop_signal, said)
+                if self._is_interrupted:
+                    return Ending.INTERRUPTED
+                # Otherwise the signal is that of an earlier run, which another stop ended first.
+                if self._has_asked:
+                    return Ending.TIMED_OUT
 
     def _conceal(self, name: str, said: str) -> None:
         if name == "SIGINT" and not (self._has_asked and self._signal == signal.SIGINT):
             self._is_interrupted = True
         gdb.execute("queue-signal 0", to_string=True)
-        gdb.write(re.split(rf"\n.* received signal {name}, ", said)[0])
+        gdb.write(re.sub(r"\[Switching to .*\n", "", said))
 
-    def _note_stop(self, stop: gdb.StopEvent) -> None:
-        self._stop = stop
+    def _note_running(self, _event: object) -> None:
+        self._is_running = True
 
     def _note_interrupt(self, _number: int, _frame: object) -> None:
         self._is_interrupted = True
 
     @contextlib.contextmanager
-    def _timer(self) -> Iterator[None]:
-        self._deadline = time.monotonic() + self._seconds
-        timer = threading.Thread(target=self._keep_time, daemon=True)
+    def _timer(self, seconds: float) -> Iterator[None]:
+        # Python runs no handler while gdb waits, but it does write the signal's number to this pipe.
+        news, to_timer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+        listener = signal.set_wakeup_fd(to_timer)
+        timer = threading.Thread(target=self._keep_time, args=(news, seconds), daemon=True)
         # gdb would miss a SIGCHLD that went to this thread.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, range(1, signal.SIGRTMIN - 2))
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STANDARD_SIGNALS)
         try:
             timer.start()
-        finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        try:
             yield
         finally:
-            self._over.set()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            self._is_running = False
+            signal.set_wakeup_fd(listener)
+            os.close(to_timer)
+            if timer.is_alive():
+                timer.join()
+            os.close(news)
 
-    def _keep_time(self) -> None:
-        left = self._seconds
-        while not self._over.wait(left if 0 < left < _POLL_SECONDS else _POLL_SECONDS):
-            left = self._deadline - time.monotonic()
-            gdb.post_event(self._stop_if_due)
+    def _keep_time(self, news: int, seconds: float) -> None:
+        poll = select.poll()
+        poll.register(news, select.POLLIN)
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0 or not self._is_running:
+            if not poll.poll(max(left * 1000, 1)):
+                continue
+            numbers = os.read(news, 64)
+            if not numbers:
+                return
+            if signal.SIGINT in numbers:
+                self._is_interrupted, deadline = True, 0
+        self._ask_to_stop()
 
-    def _stop_if_due(self) -> None:
-        is_due = self._is_interrupted or time.monotonic() >= self._deadline
-        if not is_due or self._has_asked or self._over.is_set():
-            return
-        with contextlib.suppress(ProcessLookupError, gdb.error):
-            if self._signal == signal.SIGINT:
-                gdb.execute("interrupt", to_string=True)
-            else:
-                os.kill(self._inferior.pid, self._signal)
-            self._has_asked = True
+    def _ask_to_stop(self) -> None:
+        self._has_asked = True
+        # Not for both: gdb 13 crashes at its exit if it has not got round to an event.
+        if self._signal == signal.SIGINT:
+            gdb.post_event(self._interrupt)
+        else:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._pid, self._signal)
+
+    def _interrupt(self) -> None:
+        if self._is_running:
+            gdb.execute("interrupt", to_string=True)
