@@ -117,6 +117,22 @@ static bool is_just_called(const struct position *at)
     return at->is_active && (at->code->owner == CODE_NONE || at->code->jumps_through_table);
 }
 
+// The C library ends the unwind table of clone before its system call, since two threads return from that.
+static struct error *is_cloning(struct walk *walk, const struct position *at, bool *result)
+{
+    static const uint8_t call_and_test[] = {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c};
+    enum { SYSTEM_CALL_SIZE = 2 };
+    void *frame;
+    CLEANUP(error_cleanup)
+    struct error *no_table = native_library_frame(at->code->library, at->code->address, &frame);
+    uint8_t code[sizeof call_and_test] = {0};
+    if (no_table)
+        TRY(error_unless_fatal(
+            fallback_read(walk->runtime->files, at->code->address - SYSTEM_CALL_SIZE, code, sizeof code)));
+    *result = memcmp(code, call_and_test, sizeof code) == 0 && at->registers.values[X64_RAX];
+    return NULL;
+}
+
 static struct error *step_out_of_call(struct walk *walk, const struct position *at, struct registers *caller)
 {
     READER(in, walk->runtime);
@@ -133,6 +149,8 @@ static struct error *step_over_native(struct walk *walk, struct position *at, en
     if (at->code->is_trampoline && at->code->rule.is_signal)
         *step = NATIVE_INTERRUPTED;
     bool is_frameless = is_just_called(at);
+    if (!is_frameless && at->is_active && at->code->library)
+        TRY(is_cloning(walk, at, &is_frameless));
     if (is_frameless)
         TRY(step_out_of_call(walk, at, &caller.registers));
     else if (at->code->is_trampoline)

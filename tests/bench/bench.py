@@ -6,6 +6,7 @@ from pathlib import Path
 import code_lookup
 import hangs
 import heap
+import profiling
 import stacks
 import tracing
 from harness import front_ends
@@ -34,7 +35,7 @@ GROUPS = {
     "heap": heap.run,
     "hangs": hangs.run,
     "tracing": tracing.run,
-    "loading": bench_loading,
+    "profiling": profiling.run, "loading": bench_loading,
 }
 
 

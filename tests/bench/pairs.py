@@ -41,13 +41,14 @@ def measure(command, stdin, check, settings, limit=None):
         return seconds, int(peak.read()) / 1024
 
 
-def private_megabytes(command):
-    """The peak of one run's anonymous memory, sampled without a pause."""
+def private_megabytes(command, pause=0):
+    """The peak of one run's anonymous memory."""
     peak = 0
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             sizes = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             peak = max(peak, *map(int, sizes), 0)
+            time.sleep(pause)
     assert process.returncode == 0, command
     return peak / 1024
 
