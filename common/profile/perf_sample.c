@@ -25,6 +25,7 @@ struct perf_event_attr perf_sample_attributes(const struct event_kind *kind, boo
         .disabled = 1,
         .exclude_kernel = !with_kernel,
         .exclude_hv = 1,
+        .exclude_callchain_kernel = !with_kernel,
         .exclude_callchain_user = 1,
         .mmap = 1,
         .comm = 1,
