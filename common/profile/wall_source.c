@@ -38,8 +38,9 @@ static struct error *open_thread(void *context, pid_t id, struct thread_entry **
 {
     (void)context;
     (void)id;
-    *entry = calloc(1, sizeof(struct watched_thread));
-    return *entry ? NULL : error_no_memory();
+    struct watched_thread *thread = calloc(1, sizeof *thread);
+    *entry = (struct thread_entry *)thread;
+    return thread ? NULL : error_no_memory();
 }
 
 static void close_thread(struct thread_entry *entry)

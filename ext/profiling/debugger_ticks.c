@@ -48,10 +48,12 @@ struct error *debugger_ticks_run(struct session *session, const struct sampling_
     TRY(host->open_target(host->context, &target));
     TRY(direct_access_create(target, &target));
     struct address_space *space = address_space_create();
-    struct attribution attribution = {0};
-    struct error *error = space
-                              ? attribution_init(&attribution, target, plan->search, &result->profile, space)
-                              : error_no_memory();
+    if (!space) {
+        target_destroy(target);
+        return error_no_memory();
+    }
+    struct attribution attribution;
+    struct error *error = attribution_init(&attribution, target, plan->search, &result->profile, space);
     if (!error)
         result->failure = tick_until(host, &attribution, plan->period, sampling_now() + nanoseconds, ending);
     if (result->failure && result->failure->code == ERROR_INTERRUPTED) {

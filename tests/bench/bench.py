@@ -35,7 +35,8 @@ GROUPS = {
     "heap": heap.run,
     "hangs": hangs.run,
     "tracing": tracing.run,
-    "profiling": profiling.run, "loading": bench_loading,
+    "profiling": profiling.run,
+    "loading": bench_loading,
 }
 
 

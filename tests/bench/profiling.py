@@ -20,7 +20,9 @@ DOTNET_TRACE = paths.DEPS / "dotnet-trace/dotnet-trace"
 def watching(command, expected, folder):
     """The tool's start is left out."""
     environment = paths.clean_environment(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1", TMPDIR=folder)
-    with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as tool:
+    with subprocess.Popen(
+        list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+    ) as tool:
         time.sleep(1.5)
         yield
         assert tool.poll() is None, command
@@ -44,18 +46,38 @@ def cell(percents):
 def measure_slowdown(pairs, version):
     with tempfile.TemporaryDirectory() as folder, Burn(version, folder, DOTNET_PerfMapEnabled="0") as burn:
         ours = [paths.INSTALLED_CLI, "-p", burn.pid, "clrprof", "-seconds", "600"]
-        peer = [paths.existing(DOTNET_TRACE), "collect", "-p", burn.pid, "--profile", "dotnet-sampled-thread-time", "-o", f"{folder}/t.nettrace"]
+        peer = [
+            paths.existing(DOTNET_TRACE),
+            "collect",
+            "-p",
+            burn.pid,
+            "--profile",
+            "dotnet-sampled-thread-time",
+            "-o",
+            f"{folder}/t.nettrace",
+        ]
         for threads in (1, 2):
             burn.ask(f"fixed={threads}")
-            runs = [(slowdown(burn, threads, ours, b"Work.Churn"), slowdown(burn, threads, peer, b"Trace completed")) for _ in range(pairs)]
+            runs = [
+                (slowdown(burn, threads, ours, b"Work.Churn"), slowdown(burn, threads, peer, b"Trace completed"))
+                for _ in range(pairs)
+            ]
             mine, theirs = zip(*runs, strict=True)
-            print(f"| Slowdown of {threads} busy of 2 CPUs, .NET {version.split('.')[0]} | {cell(mine)} | {cell(theirs)} | |", flush=True)
+            print(
+                f"| Slowdown of {threads} busy of 2 CPUs, .NET {version.split('.')[0]} | {cell(mine)} | {cell(theirs)} | |",
+                flush=True,
+            )
 
 
 def measure_service(version):
-    with tempfile.TemporaryDirectory() as folder, Debuggee(version, folder, paths.SERVICE, DOTNET_PerfMapEnabled="0") as service:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Debuggee(version, folder, paths.SERVICE, DOTNET_PerfMapEnabled="0") as service,
+    ):
         command = [paths.INSTALLED_CLI, "-p", service.pid, "clrprof", "-seconds"]
-        answer = json.loads(subprocess.run([*map(str, command), "20", "--json"], capture_output=True, check=True).stdout)
+        answer = json.loads(
+            subprocess.run([*map(str, command), "20", "--json"], capture_output=True, check=True).stdout
+        )
         whole = 100 - 100 * (answer["cut"] + answer["unnamed"]) / answer["samples"]
         short, long = (private_megabytes([*command, seconds], pause=0.05) for seconds in (5, 50))
     title = f"ASP.NET Core under load, .NET {version.split('.')[0]}"

@@ -53,7 +53,9 @@ TEST(the_queue_gives_back_in_order_all_that_it_did_not_count_as_dropped)
     uint64_t taken = 0;
     uint64_t refused = 0;
     for (unsigned step = 0; step < 20000; step++) {
-        struct sample sample = {.os_id = put, .kernel_frames = {bytes, put % 3 * 8}, .stack = {bytes + put % UINT8_MAX, stack_size_of(put)}};
+        struct sample sample = {.os_id = put,
+                                .kernel_frames = {bytes, put % 3 * 8},
+                                .stack = {bytes + put % UINT8_MAX, stack_size_of(put)}};
         bool has_sample;
         if (put == taken || random_below(&random, 2)) {
             ++*(sample_queue_put(&queue, &sample) ? &put : &refused);
@@ -61,7 +63,8 @@ TEST(the_queue_gives_back_in_order_all_that_it_did_not_count_as_dropped)
         }
         assert_ok(sample_queue_take(&queue, &sample, &has_sample));
         require(has_sample && sample.os_id == taken && sample.stack.size == stack_size_of(taken) &&
-                    sample.kernel_frames.size == taken % 3 * 8 && memcmp(sample.kernel_frames.data, bytes, sample.kernel_frames.size) == 0 &&
+                    sample.kernel_frames.size == taken % 3 * 8 &&
+                    memcmp(sample.kernel_frames.data, bytes, sample.kernel_frames.size) == 0 &&
                     memcmp(sample.stack.data, bytes + taken % UINT8_MAX, sample.stack.size) == 0,
                 "sample %" PRIu64, taken);
         taken++;
