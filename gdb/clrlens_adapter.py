@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from clrlens_hardware_hooks import HardwareHooks
 from clrlens_hooks import Hooks
@@ -133,8 +133,11 @@ class Adapter(SymbolFiles):
 
     def end_timed_runs(self) -> None:
         if self._quiet_stop and not self._timed_run:
-            self._quiet_stop.remove()
-            self._quiet_stop = None
+            quiet_stop, self._quiet_stop = self._quiet_stop, None
+            quiet_stop.remove()
+            if self.has_unseen_stop:
+                with suppress(gdb.error):
+                    quiet_stop.restore_selection(self._hooks.addresses() | self._hardware_hooks.addresses())
 
     def describe(self) -> tuple[int, bytes, bool]:
         """Return the pid, the path of the core dump if it is one, and whether the pid is one of this machine.

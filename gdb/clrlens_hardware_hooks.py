@@ -33,6 +33,9 @@ class HardwareHooks:
     def add(self, hook_id: int, address: int) -> None:
         self._hooks[hook_id] = _HardwareHook(address, lambda: self._on_hit(hook_id))
 
+    def addresses(self) -> set[int]:
+        return {location.address for hook in self._hooks.values() for location in hook.locations}
+
     def remove(self, hook_id: int) -> None:
         """This frees its register. gdb crashes if a breakpoint is deleted during a hit, so that waits."""
         hook = self._hooks.pop(hook_id)

@@ -46,6 +46,9 @@ class Hooks:
         owner = None if symbol else gdb.selected_inferior()
         self._hooks[hook_id] = _quietly(lambda: _Hook(symbol or f"*{address}", owner, lambda: self._hit(hook_id)))
 
+    def addresses(self) -> set[int]:
+        return {location.address for hook in self._hooks.values() for location in hook.locations}
+
     def remove(self, hook_id: int) -> None:
         hook = self._hooks.pop(hook_id)
         hook.enabled = False

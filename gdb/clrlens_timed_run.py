@@ -54,6 +54,7 @@ class QuietStop:
 
     def __init__(self) -> None:
         self.signal = _choose_signal(gdb.selected_inferior())
+        self._selected = gdb.selected_thread()
         names = " ".join({self.signal.name, "SIGINT"})
         last = gdb.convenience_variable("bpnum")
         number = int(gdb.execute(f"catch signal {names}", to_string=True).split()[1])
@@ -63,6 +64,14 @@ class QuietStop:
 
     def explains(self, stop: object) -> bool:
         return isinstance(stop, gdb.SignalEvent) and stop.stop_signal in (self.signal.name, "SIGINT")
+
+    def restore_selection(self, hook_addresses: set[int]) -> None:
+        """A thread that the signal met on its way out of a hook hits it again, unless it is the selected one.
+
+        So this waits for the last run, and even then an exact count comes first.
+        """
+        if self._selected.is_valid() and gdb.newest_frame().pc() not in hook_addresses:
+            self._selected.switch()
 
     def remove(self) -> None:
         if self._catchpoint.is_valid():
@@ -89,7 +98,6 @@ class TimedRun:
 
     def run(self, seconds: float) -> Ending:
         """The caller must put back gdb's own handler of SIGINT, which Python knows nothing of."""
-        selected = gdb.selected_thread()
         # As an exception, Ctrl-C would be lost in whichever handler of an event it came to.
         on_interrupt = signal.signal(signal.SIGINT, self._note_interrupt)
         gdb.events.cont.connect(self._note_running)
@@ -98,8 +106,6 @@ class TimedRun:
             # gdb may have passed the Ctrl-C on as well, and the process must not be left with that.
             if ending == Ending.INTERRUPTED:
                 ending = self._continue(_GRACE_SECONDS)
-            if ending in (Ending.TIMED_OUT, Ending.INTERRUPTED) and selected.is_valid():
-                selected.switch()
         finally:
             gdb.events.cont.disconnect(self._note_running)
             signal.signal(signal.SIGINT, on_interrupt or signal.default_int_handler)

@@ -4,6 +4,7 @@
 
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBExpressionOptions.h>
+#include <lldb/API/SBFile.h>
 #include <lldb/API/SBFrame.h>
 #include <lldb/API/SBInstruction.h>
 #include <lldb/API/SBInstructionList.h>
@@ -121,6 +122,12 @@ error *write_stream(void *context, stream to, const char *bytes, size_t size)
         return nullptr;
     }
     lldb::SBCommandReturnObject &result = *host_of(context).result;
+    // lldb drops the output of a command that was interrupted, but Ctrl-C is a proper end for a run.
+    lldb::SBDebugger &debugger = host_of(context).debugger;
+    if (host_of(context).has_had_timed_run && debugger.GetCommandInterpreter().WasInterrupted()) {
+        result.SetImmediateOutputFile(debugger.GetOutputFile());
+        result.SetImmediateErrorFile(debugger.GetErrorFile());
+    }
     // lldb adds a newline, and begins each warning itself.
     static const std::string prefix = "warning: ";
     if (to == STREAM_OUTPUT) {
@@ -253,6 +260,7 @@ bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const cha
 {
     std::lock_guard<std::recursive_mutex> lock(mutex);
     Visit visit(*this, from, &to);
+    has_had_timed_run = false;
     outcome ending = {};
     if (session)
         execute_words(session, words.data(), words.size(), false, &ending);

@@ -50,8 +50,9 @@ class LldbHost
     lldb::SBDebugger debugger;
     lldb::SBCommandReturnObject *result = nullptr; // null outside a command
     lldb::SBTarget target;
-    lldb::SBThread stopped_thread; // whose signal is being judged
-    bool is_in_timed_run = false;  // so hooks count, although a command is under way
+    lldb::SBThread stopped_thread;  // whose signal is being judged
+    bool is_in_timed_run = false;   // so hooks count, although a command is under way
+    bool has_had_timed_run = false; // in this command
 
     SymbolModules modules;
     Hooks hooks{*this};

@@ -6,7 +6,9 @@
 #include <lldb/API/SBError.h>
 #include <lldb/API/SBUnixSignals.h>
 
+#include <atomic>
 #include <chrono>
+#include <csignal>
 #include <future>
 #include <system_error>
 
@@ -17,6 +19,14 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds poll_interval(20);
 
+// lldb gives Ctrl-C to the reader of a launched process's terminal, which does not run during a command.
+std::atomic<bool> has_sigint;
+
+extern "C" void note_sigint(int /*number*/)
+{
+    has_sigint = true;
+}
+
 class TimedRun
 {
   public:
@@ -25,10 +35,16 @@ class TimedRun
           deadline(Clock::now() + std::chrono::microseconds(microseconds))
     {
         debugger.SetAsync(false);
-        host.is_in_timed_run = true;
+        host.is_in_timed_run = host.has_had_timed_run = true;
+        has_sigint = false;
+        struct sigaction noting = {};
+        noting.sa_handler = note_sigint;
+        noting.sa_flags = SA_RESTART;
+        sigaction(SIGINT, &noting, &on_sigint);
     }
     ~TimedRun()
     {
+        sigaction(SIGINT, &on_sigint, nullptr);
         host.is_in_timed_run = false;
         debugger.SetAsync(was_async);
     }
@@ -50,7 +66,7 @@ class TimedRun
                 return nullptr;
         } while (!is_interrupted && Clock::now() < deadline);
         process.SetSelectedThreadByID(selected);
-        *ending = is_interrupted ? RUN_INTERRUPTED : RUN_TIMED_OUT;
+        *ending = is_interrupted || has_sigint ? RUN_INTERRUPTED : RUN_TIMED_OUT;
         return nullptr;
     }
 
@@ -69,7 +85,7 @@ class TimedRun
         has_asked = false;
         Clock::time_point next = std::min(deadline, Clock::now() + poll_interval);
         for (; stop.wait_until(next) != std::future_status::ready;) {
-            is_interrupted |= debugger.GetCommandInterpreter().WasInterrupted();
+            is_interrupted |= has_sigint || debugger.GetCommandInterpreter().WasInterrupted();
             has_asked = is_interrupted || Clock::now() >= deadline;
             // Again and again, since lldb drops a request that comes while it has stopped for a hook.
             if (has_asked)
@@ -108,8 +124,7 @@ class TimedRun
             lldb::SBThread thread = process.GetThreadAtIndex(i);
             host.hooks.catch_up(thread);
             if (is_halt(thread)) {
-                // lldb halts a process that has its terminal at Ctrl-C, and does not tell the command.
-                is_interrupted |= !has_asked;
+                is_interrupted |= !has_asked; // by a script or an IDE
             } else if (!has_news && !is_lldbs_own(thread) && host.judge(thread) == LldbHost::NEWS) {
                 has_news = true;
                 process.SetSelectedThread(thread);
@@ -123,6 +138,7 @@ class TimedRun
     lldb::SBProcess process;
     bool was_async;
     Clock::time_point deadline;
+    struct sigaction on_sigint = {};
     bool has_asked = false;
     bool is_interrupted = false;
 };
