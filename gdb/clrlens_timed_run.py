@@ -19,6 +19,7 @@ from collections.abc import Iterator
 import gdb
 
 _GRACE_SECONDS = 0.02
+_PF_EXITING = 4
 _STANDARD_SIGNALS = range(1, 32)
 _IGNORED_BY_DEFAULT = (signal.SIGURG, signal.SIGWINCH)
 _QUIET = "with print thread-events off -- with print inferior-events off -- "
@@ -106,6 +107,10 @@ class TimedRun:
             # gdb may have passed the Ctrl-C on as well, and the process must not be left with that.
             if ending == Ending.INTERRUPTED:
                 ending = self._continue(_GRACE_SECONDS)
+        except gdb.error:
+            if not self._has_died():
+                raise
+            ending = Ending.EXITED
         finally:
             gdb.events.cont.disconnect(self._note_running)
             signal.signal(signal.SIGINT, on_interrupt or signal.default_int_handler)
@@ -125,14 +130,27 @@ class TimedRun:
                 if not self._inferior.pid or (self._stop and not self._quiet_stop.explains(self._stop)):
                     gdb.write(said)
                     return Ending.STOPPED if self._inferior.pid else Ending.EXITED
+                if not self._stop and self._is_interrupted:
+                    return Ending.INTERRUPTED
                 if not self._stop:
-                    return Ending.INTERRUPTED if self._is_interrupted else Ending.STOPPED
+                    raise gdb.error(said.strip() or "gdb gave up waiting for the process")
                 self._conceal(self._stop.stop_signal, said)
                 if self._is_interrupted:
                     return Ending.INTERRUPTED
                 # Otherwise the signal is that of an earlier run, which another stop ended first.
                 if self._has_asked:
                     return Ending.TIMED_OUT
+
+    def _has_died(self) -> bool:
+        """gdb fails in one of several ways if the process exits while it is being stopped."""
+        if not self._inferior.pid or self._inferior.connection.type != "native":
+            return not self._inferior.pid
+        try:
+            with open(f"/proc/{self._pid}/stat", "rb") as stat:
+                fields = stat.read().rpartition(b")")[2].split()
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+        return bool(int(fields[6]) & _PF_EXITING)
 
     def _conceal(self, name: str, said: str) -> None:
         if name == "SIGINT" and not (self._has_asked and self._signal == signal.SIGINT):
