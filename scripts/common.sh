@@ -78,6 +78,7 @@ build_debuggees() {
     dotnet_build tests/debuggees/Hangs build/debuggees/hangs
     dotnet_build tests/debuggees/Heap build/debuggees/heap
     dotnet_build tests/debuggees/Leaks build/debuggees/leaks
+    dotnet_build tests/debuggees/Memory build/debuggees/memory
     dotnet_build tests/debuggees/Objects build/debuggees/objects
     dotnet_build tests/debuggees/Pgo build/debuggees/pgo
     dotnet_build tests/debuggees/Roots build/debuggees/roots

@@ -20,6 +20,7 @@ struct tracked_mapping {
     const char *build_id; // "" where unknown
     uint64_t inode;
     bool is_executable;
+    uint64_t label; // whatever the caller knows it by
 };
 
 // Times are those of any one clock.

@@ -12,6 +12,7 @@ struct segment {
     uint64_t end;
     struct span stored; // may be shorter than the range, or empty
     bool is_executable;
+    bool is_inaccessible;
 };
 
 struct core_file {
@@ -71,9 +72,11 @@ static struct error *add_anonymous(const struct mapping_list *files, const struc
         size_t next = before ? (size_t)(before - files->all.items) + 1 : 0;
         uint64_t end =
             next < files->all.count ? MIN(segment->end, files->all.items[next].start) : segment->end;
-        TRY(mapping_list_add(
-            mappings, (struct mapping){
-                          .start = start, .end = end, .path = "", .is_executable = segment->is_executable}));
+        TRY(mapping_list_add(mappings, (struct mapping){.start = start,
+                                                        .end = end,
+                                                        .path = "",
+                                                        .is_executable = segment->is_executable,
+                                                        .is_inaccessible = segment->is_inaccessible}));
         start = end;
     }
     return NULL;
@@ -86,6 +89,7 @@ static struct error *core_list_mappings(void *context, struct mapping_list *mapp
         struct mapping mapping = *file;
         const struct segment *last = vector_floor(&core->segments, file->end - 1);
         mapping.is_executable = last && last->end > file->start && last->is_executable;
+        mapping.is_inaccessible = last && last->end > file->start && last->is_inaccessible;
         TRY(mapping_list_add(mappings, mapping));
     }
     vector_foreach (segment, &core->segments)
@@ -175,8 +179,9 @@ static struct error *add_segment(struct core_file *core, const GElf_Phdr *header
     if (header->p_type != PT_LOAD || header->p_vaddr + header->p_memsz <= header->p_vaddr)
         return NULL;
     stored.size = (size_t)MIN(stored.size, header->p_memsz);
-    return vector_push(&core->segments, (struct segment){header->p_vaddr, header->p_vaddr + header->p_memsz,
-                                                         stored, header->p_flags & PF_X});
+    return vector_push(&core->segments,
+                       (struct segment){header->p_vaddr, header->p_vaddr + header->p_memsz, stored,
+                                        header->p_flags & PF_X, !(header->p_flags & (PF_R | PF_W | PF_X))});
 }
 
 static struct error *parse(struct core_file *core)

@@ -7,11 +7,12 @@
 struct mapping {
     uint64_t start;
     uint64_t end;
-    uint64_t offset;    // into the file; zero where the source does not say
-    const char *path;   // "" for anonymous memory
-    bool is_executable; // false too where a dump leaves the memory out
-    uint64_t inode;     // zero where the source does not say
-    bool is_deleted;    // its file was removed or replaced
+    uint64_t offset;      // into the file; zero where the source does not say
+    const char *path;     // "" for anonymous memory
+    bool is_executable;   // false too where a dump leaves the memory out
+    uint64_t inode;       // zero where the source does not say
+    bool is_deleted;      // its file was removed or replaced
+    bool is_inaccessible; // only reserved; false too where the source does not say
 };
 
 struct mapping_list {

@@ -226,6 +226,7 @@ struct error *proc_list_mappings(pid_t thread, struct mapping_list *mappings)
             continue;
         mapping.end = strtoull(rest + 1, &rest, 16);
         mapping.is_executable = memchr(rest, 'x', (size_t)(skip_word(rest) - rest)) != NULL;
+        mapping.is_inaccessible = strncmp(rest, " ---", strlen(" ---")) == 0;
         mapping.offset = strtoull(skip_word(rest), &rest, 16);
         mapping.inode = strtoull(skip_word(rest), &rest, 10);
         mapping.path = rest + strspn(rest, " ");
