@@ -87,7 +87,8 @@ static struct error *list_unclaimed(const struct claims *claims, stretch_list *s
 // An arena lies just after the header of its first heap, and later heaps point to it.
 static struct error *claim_thread_heap(struct claims *claims, uint64_t address, uint64_t limit)
 {
-    struct heap_header heap, first;
+    struct heap_header heap;
+    struct heap_header first;
     TRY(read_or_zero(claims, address, &heap, sizeof heap));
     uint64_t first_address = heap.arena - heap.arena % HEAP_SPAN;
     if (!first_address || heap.arena - first_address > MAX_HEAP_HEADER || heap.previous % HEAP_SPAN ||
@@ -127,7 +128,8 @@ static struct error *read_libc_data(const struct claims *claims, struct libc_dat
     TRY(elf_module_open(claims->runtime->target, base, &module));
     // A dump can leave out what is constant after relocation.
     const GElf_Phdr *constant = elf_headers_find(&module.headers, PT_GNU_RELRO);
-    uint64_t start = 0, end = 0;
+    uint64_t start = 0;
+    uint64_t end = 0;
     vector_foreach (segment, &module.headers.segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) {
             start = MAX(segment->p_vaddr, constant ? page_floor(constant->p_vaddr + constant->p_memsz) : 0);
@@ -148,7 +150,8 @@ static struct error *find_main_heap(const struct claims *claims, const struct li
 {
     for (size_t i = 0; i + ARENA_WORDS <= data->count; i++) {
         const uint64_t *arena = &data->words[i];
-        uint64_t next = arena[ARENA_NEXT], size = arena[ARENA_SYSTEM_BYTES];
+        uint64_t next = arena[ARENA_NEXT];
+        uint64_t size = arena[ARENA_SYSTEM_BYTES];
         const struct claim *claim;
         claims_stretch(claims, next, next, &claim);
         bool is_on_ring =
@@ -158,7 +161,8 @@ static struct error *find_main_heap(const struct claims *claims, const struct li
             continue;
         struct chunk_header top;
         TRY(read_or_zero(claims, arena[ARENA_TOP], &top, sizeof top));
-        uint64_t top_size = top.size & ~(uint64_t)CHUNK_FLAGS, end = arena[ARENA_TOP] + top_size;
+        uint64_t top_size = top.size & ~(uint64_t)CHUNK_FLAGS;
+        uint64_t end = arena[ARENA_TOP] + top_size;
         if (top_size && top_size <= size && size < end && end % MEMORY_PAGE_SIZE == 0)
             *heap = (struct stretch){end - size, end};
     }
@@ -206,7 +210,8 @@ static struct error *claim_mapped_chunks(struct claims *claims, uint64_t counted
 // Whether chunks of the main arena fill it from end to end.
 static struct error *is_main_heap(const struct claims *claims, struct stretch stretch, bool *is_heap)
 {
-    uint64_t address = stretch.start, count = 0;
+    uint64_t address = stretch.start;
+    uint64_t count = 0;
     for (; address < stretch.end; count++) {
         struct chunk_header chunk;
         TRY(read_or_zero(claims, address, &chunk, sizeof chunk));

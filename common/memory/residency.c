@@ -76,7 +76,8 @@ struct error *residency_count(struct target *target, pid_t thread, struct memory
                          strerror(errno));
     CLEANUP(tally_deinit) struct tally tally = {target, map};
     page_states_init(&tally.pages, thread);
-    uint64_t start = 0, end = 0;
+    uint64_t start = 0;
+    uint64_t end = 0;
     for (const char *line = text_string(&listing); *line; line += strspn(line, "\n")) {
         char *rest;
         uint64_t number = strtoull(line, &rest, 16);

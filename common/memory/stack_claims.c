@@ -20,7 +20,8 @@ struct stack_bounds {
 static struct error *read_from_thread_block(struct target *target, uint64_t thread,
                                             struct stack_bounds *stack)
 {
-    uint64_t from, limit = THREAD_BLOCK_WORDS;
+    uint64_t from;
+    uint64_t limit = THREAD_BLOCK_WORDS;
     struct error *error = target_register(target, thread, "fs_base", &from);
     if (error) {
         // Not every debugger has that register, but the block is also above the frames.

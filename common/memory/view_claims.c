@@ -18,7 +18,8 @@ static bool is_original(const struct claims *claims, const struct mapping *mappi
 static struct error *claim_view(struct claims *claims, const struct address_space *file,
                                 const struct mapping *view)
 {
-    uint64_t to_view = view->start - view->offset, end = view->end - to_view;
+    uint64_t to_view = view->start - view->offset;
+    uint64_t end = view->end - to_view;
     for (uint64_t offset = view->offset; offset < end;) {
         const struct tracked_mapping *original = address_space_next(file, offset);
         if (!original || original->start >= end)

@@ -37,7 +37,8 @@ struct address_space {
 
 static int compare_bounds(const void *one, const void *other)
 {
-    const struct bounds *left = one, *right = other;
+    const struct bounds *left = one;
+    const struct bounds *right = other;
     return left->end <= right->start ? -1 : right->end <= left->start;
 }
 
@@ -99,7 +100,8 @@ static struct mapping_node *copy_mapping(const struct tracked_mapping *mapping)
 {
     const char *path = mapping->path ? mapping->path : "";
     const char *build_id = mapping->build_id ? mapping->build_id : "";
-    size_t path_size = strlen(path) + 1, id_size = strlen(build_id) + 1;
+    size_t path_size = strlen(path) + 1;
+    size_t id_size = strlen(build_id) + 1;
     struct mapping_node *node = malloc(sizeof *node + path_size + id_size);
     if (!node)
         return NULL;

@@ -122,7 +122,8 @@ static void put_row(struct writer *out, const struct memory_map *map, const char
 
 static void put_summary(struct writer *out, const struct memory_map *map, unsigned classes)
 {
-    struct class_total totals[CLASS_COUNT] = {0}, all = {0};
+    struct class_total totals[CLASS_COUNT] = {0};
+    struct class_total all = {0};
     vector_foreach (region, &map->regions) {
         if (classes >> class_of(&region->use) & 1) {
             add_region(&totals[class_of(&region->use)], region);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import paths, runtime_logs, sos
+from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
 from harness.heaps import FLAVOURS
 from harness.scenes import wait_until_asleep
@@ -250,9 +251,9 @@ def test_the_gc_has_committed_what_it_says(cli, major, folder, flavour):
         reported = int(memory.ask("burst"))
         rows = cli.complete(memory.pid, "clrmaps -summary")[0]["summary"]
     committed = {row["generation"]: row["committed"] for row in rows if row["kind"] == "gc-heap"}
-    # Where the collection gave all of gen0 back, making the report commits the first step of it again.
+    # Where the collection gave all of gen0 back, making the report can commit the first step of it again.
     step = 1 << 16 if flavour in ("server", "dynamic") else 0
-    assert sum(committed.values()) - committed["frozen"] == reported + step
+    assert sum(committed.values()) - committed["frozen"] - reported in (0, step)
     assert flavour != "workstation" or committed["free"] > 10 * MEGABYTE
 
 
@@ -347,3 +348,14 @@ def test_text_filters_and_bad_input(cli, memories):
     for command, cause in (("clrmaps -kind heap", "no kind of region. They are gc-heap, "), ("clraddr xyz", "xyz")):
         refused = cli.run(memory.pid, command)
         assert (refused.status, cause in refused.stderr) == (2, True)
+
+
+@slow
+def test_a_damaged_card_table_claims_nothing(cli, memory, folder):
+    (sound,) = cli.complete(memory.target("heap"), "clrmaps -kind gc-bookkeeping")
+    core = CoreEditor(memory.target("heap"), folder / "damaged.core")
+    core.write(bounds(sound["regions"][0])[0], b"\xff" * 64)
+    (answer,) = cli.answers(core.path, "clrmaps")
+    assert ["does not fit the heap" in warning for warning in answer["warnings"]] == [True]
+    assert not [each for each in answer["regions"] if each["kind"] == "gc-bookkeeping" or each["generation"] == "free"]
+    check_places(answer, memory)

@@ -22,7 +22,9 @@ static void random_range(uint64_t *state, uint64_t *start, uint64_t *end)
 
 static struct tracked_mapping mapping_of_step(uint64_t step, char path[16])
 {
-    snprintf(path, 16, step % 3 ? "/f%d" : "", (int)step);
+    path[0] = 0;
+    if (step % 3)
+        snprintf(path, 16, "/f%d", (int)step);
     return (struct tracked_mapping){.placement = step % 5 ? PLACED_USER : PLACED_KERNEL,
                                     .path = path,
                                     .build_id = path + (path[0] != 0),
@@ -46,7 +48,8 @@ static void check_address(const struct address_space *space, uint64_t base, cons
     require(!found == (inside == ADDRESSES), "next at %d", at);
     if (!found)
         return;
-    int start = inside, end = inside;
+    int start = inside;
+    int end = inside;
     while (start > 0 && cells[start - 1].step == cells[inside].step)
         start--;
     while (end < ADDRESSES && cells[end].step == cells[inside].step)
@@ -63,7 +66,10 @@ static void check_address(const struct address_space *space, uint64_t base, cons
 
 TEST_EACH(mappings_agree_with_a_table_of_every_address, SEEDS)
 {
-    uint64_t state = _i, base = base_for(_i), start, end;
+    uint64_t state = _i;
+    uint64_t base = base_for(_i);
+    uint64_t start;
+    uint64_t end;
     struct address_space *space = address_space_create();
     struct cell cells[ADDRESSES] = {0};
     for (uint64_t step = 1; step <= STEPS; step++) {
@@ -112,7 +118,10 @@ static void model_add_code(struct tracked_code *all, size_t count)
 
 TEST_EACH(code_agrees_with_a_list_of_all_lives, SEEDS)
 {
-    uint64_t state = _i, base = base_for(_i), start, end;
+    uint64_t state = _i;
+    uint64_t base = base_for(_i);
+    uint64_t start;
+    uint64_t end;
     struct address_space *space = address_space_create();
     struct tracked_code all[STEPS];
     for (size_t step = 0; step < STEPS; step++) {
@@ -121,7 +130,8 @@ TEST_EACH(code_agrees_with_a_list_of_all_lives, SEEDS)
         all[step] = (struct tracked_code){base + start, base + end, born, .method = step};
         assert_ok(address_space_add_code(space, &all[step]));
         model_add_code(all, step);
-        uint64_t at = base + random_below(&state, ADDRESSES), time = random_below(&state, TIMES);
+        uint64_t at = base + random_below(&state, ADDRESSES);
+        uint64_t time = random_below(&state, TIMES);
         struct tracked_code *ended = model_code_at(all, step + 1, at, time);
         if (ended)
             ended->died = time;
