@@ -7,6 +7,7 @@
 enum {
     HEAP_SPAN = 64 << 20, // the size and alignment of the heaps of threads' arenas
     MAX_HEAP_HEADER = 64,
+    DEFAULT_MMAP_THRESHOLD = 128 << 10,
     MAX_LIBC_DATA = 1 << 20,
     CHUNK_FLAGS = 0x7,
     CHUNK_FOLLOWS_USED = 0x1,
@@ -224,8 +225,18 @@ static struct error *is_main_heap(const struct claims *claims, struct stretch st
     return NULL;
 }
 
-// createdump's heap dumps lack libc's variables. There a chunk's size proves itself by leading exactly to the
-// next chunk, or to the end of the memory.
+// Whether more than its header speaks for a chunk: it meets another, or an end of the unclaimed memory.
+static bool has_known_edge(const stretch_list *chunks, size_t index, struct stretch within)
+{
+    const struct stretch *chunk = &chunks->items[index];
+    if (chunk->end == (index + 1 < chunks->count ? chunk[1].start : within.end))
+        return true;
+    if (index)
+        return chunk[-1].end == chunk->start;
+    return chunk->start == within.start && chunk->end - chunk->start >= DEFAULT_MMAP_THRESHOLD;
+}
+
+// createdump's heap dumps lack libc's variables.
 static struct error *claim_by_chunks_alone(struct claims *claims)
 {
     CLEANUP(vector_deinit) stretch_list unclaimed = {0};
@@ -240,10 +251,8 @@ static struct error *claim_by_chunks_alone(struct claims *claims)
         TRY(is_heap ? claim_part(claims, *stretch, "main arena")
                     : find_mapped_chunks(claims, *stretch, &chunks));
         for (size_t i = 0; i < chunks.count; i++) {
-            const struct stretch *chunk = &chunks.items[i];
-            if (chunk->end == (i + 1 < chunks.count ? chunk[1].start : stretch->end) ||
-                (i && chunk[-1].end == chunk->start))
-                TRY(claim_part(claims, *chunk, "large block"));
+            if (has_known_edge(&chunks, i, *stretch))
+                TRY(claim_part(claims, chunks.items[i], "large block"));
         }
     }
     return has_main_heap

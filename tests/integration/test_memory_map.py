@@ -223,7 +223,7 @@ def test_a_dump_has_the_regions_of_its_process(cli, memory, kind):
 
     live, dumped = known(memory.pid), known(memory.target(kind))
     assert dumped <= live
-    # Without glibc's variables, a block that adjoins unknown memory cannot be told.
+    # Without glibc's variables, a block amid unknown memory cannot be told.
     assert {each[-1] for each in live - dumped} <= ({"large block"} if kind == "heap" else set())
 
 
