@@ -63,10 +63,8 @@ def measure_slowdown(pairs, version):
                 for _ in range(pairs)
             ]
             mine, theirs = zip(*runs, strict=True)
-            print(
-                f"| Slowdown of {threads} busy of 2 CPUs, .NET {version.split('.')[0]} | {cell(mine)} | {cell(theirs)} | |",
-                flush=True,
-            )
+            title = f"Slowdown of {threads} busy threads, .NET {version.split('.')[0]}"
+            print(f"| {title} | {cell(mine)} | {cell(theirs)} | |", flush=True)
 
 
 def measure_service(version):
