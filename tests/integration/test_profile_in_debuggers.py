@@ -41,6 +41,7 @@ def assert_unharmed(process):
     assert process.ask("stop") == "stop"
 
 
+@pytest.mark.parametrize("debugger", ["gdb", pytest.param("lldb", marks=slow)], indirect=True)
 def test_both_modes_are_quiet_and_keep_the_selected_thread(debugger, burn):
     select, show = pick(debugger, ("thread 2", "thread"), ("thread select 2", "thread info"))
     handling = pick(debugger, "info signals", "process handle")
@@ -174,7 +175,7 @@ def test_gdb_runs_all_threads_despite_its_settings(gdb, burn):
 
 
 class GroupLeader(Burn):
-    """gdbserver 13 can interrupt no other process."""
+    """gdbserver sends its interrupt to the group that has the id of the process."""
 
     def command(self, app):
         return ["setsid", *super().command(app)]
