@@ -12,12 +12,13 @@ class _Hook(gdb.Breakpoint):  # type: ignore[misc]
         super().__init__(place, internal=True)
         self._owner = owner
         self._hit = hit
-
         self.confine()
 
     def confine(self) -> None:
         """gdb sets an address in every inferior, and it means something in one alone."""
-        for location in self.locations if self._owner is not None else []:
+        if self._owner is None:
+            return
+        for location in self.locations:
             if location.enabled and self._owner.num not in location.thread_groups:
                 location.enabled = False
 
