@@ -115,9 +115,10 @@ struct error *attribution_add(struct attribution *attribution, const struct samp
     struct place place = last ? *last : (struct place){NO_PROFILE_NODE, .is_named = true};
     if (!last)
         TRY(find_place(attribution, sample, &place));
-    profile_count(attribution->namer.profile, place.node, 1);
-    attribution->quality.cut += place.is_cut;
-    attribution->quality.unnamed += !place.is_named;
+    uint64_t count = 1 + sample->earlier_ticks;
+    profile_count(attribution->namer.profile, place.node, count);
+    attribution->quality.cut += place.is_cut ? count : 0;
+    attribution->quality.unnamed += place.is_named ? 0 : count;
     return attribution->remembers_threads && !last ? remember(attribution, sample->os_id, place) : NULL;
 }
 

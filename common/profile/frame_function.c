@@ -6,6 +6,10 @@
 #include "contracts/ecma_metadata.h"
 #include "profile/clock.h"
 
+// Freeing code takes two collections, and its successor has to be compiled.
+#define QUICKEST_REUSE MILLISECOND
+#define LIKELY_LIFE (20 * MILLISECOND)
+
 // What the address space knows a body by.
 struct sighting {
     uint32_t function;
@@ -33,26 +37,39 @@ static struct error *name_body(struct profile *profile, struct runtime *runtime,
     return profile_function_index(profile, &function, index);
 }
 
-// A sample is unwound a little after it was taken, and by then other code can have the address. That code was
-// born after the old one was last seen.
+static struct error *sight(struct function_namer *namer, struct runtime *runtime,
+                           const struct code_block *body, uint64_t now, uint32_t *function)
+{
+    struct sighting *known = sighting_at(namer, body->start, now);
+    *function = known ? known->function : 0;
+    if (!known || body->section.collectible)
+        TRY(name_body(namer->profile, runtime, body, function));
+    if (known && known->function == *function) {
+        known->last_seen = now;
+        return NULL;
+    }
+    namer->has_seen_reuse |= known != NULL;
+    known = arena_copy(&namer->storage, &(struct sighting){*function, now}, sizeof *known);
+    if (!known)
+        return error_no_memory();
+    return address_space_add_code(namer->space, &(struct tracked_code){body->start, body->start + body->size,
+                                                                       now, .method = (uintptr_t)known});
+}
+
+// A sample is unwound a little after it was taken, and by then other code can have the address. A body is
+// certain between two sightings, and just before its first.
 static struct error *managed_function(struct function_namer *namer, struct runtime *runtime,
                                       const struct code_block *body, uint64_t time, uint32_t *function)
 {
     uint64_t now = sampling_now();
-    struct sighting *known = sighting_at(namer, body->start, now);
-    if (!known || body->section.collectible)
-        TRY(name_body(namer->profile, runtime, body, function));
-    if (!known || (body->section.collectible && known->function != *function)) {
-        uint64_t born = known ? known->last_seen + 1 : time;
-        known = arena_copy(&namer->storage, &(struct sighting){*function}, sizeof *known);
-        if (!known)
-            return error_no_memory();
-        TRY(address_space_add_code(namer->space, &(struct tracked_code){body->start, body->start + body->size,
-                                                                        born, .method = (uintptr_t)known}));
-    }
-    known->last_seen = now;
+    TRY(sight(namer, runtime, body, now, function));
+    if (!body->section.collectible)
+        return NULL;
     const struct sighting *then = sighting_at(namer, body->start, time);
-    *function = (then ? then : known)->function;
+    if (then && time <= then->last_seen)
+        *function = then->function;
+    else if (now - time > (namer->has_seen_reuse ? QUICKEST_REUSE : LIKELY_LIFE))
+        return error_new(ERROR_NOT_FOUND, "the code may have been replaced since the sample");
     return NULL;
 }
 

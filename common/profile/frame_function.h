@@ -8,6 +8,7 @@
 struct function_namer {
     struct profile *profile;
     struct address_space *space; // remembers what code was where
+    bool has_seen_reuse;
     struct arena storage;
 };
 

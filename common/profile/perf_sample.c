@@ -40,7 +40,7 @@ static uint64_t next_word(struct cursor *in)
     return cursor_uint(in, sizeof(uint64_t));
 }
 
-bool perf_sample_parse(struct span body, struct sample *sample, uint64_t *count)
+bool perf_sample_parse(struct span body, uint64_t read_format, struct sample *sample, uint64_t *count)
 {
     struct cursor in = {.bytes = body};
     *sample = (struct sample){0};
@@ -48,6 +48,8 @@ bool perf_sample_parse(struct span body, struct sample *sample, uint64_t *count)
     sample->os_id = cursor_uint(&in, sizeof(uint32_t));
     sample->time = next_word(&in);
     *count = next_word(&in);
+    if (read_format & READ_LOST)
+        next_word(&in);
     uint64_t frames = next_word(&in);
     // The first entry only says that the rest are the kernel's.
     if (frames) {

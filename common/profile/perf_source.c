@@ -23,10 +23,12 @@ enum { SHORTEST_FRACTION = 8, SLACK_FRACTION = 16, LATE_FRACTION = 4 };
 struct counter {
     int descriptor;
     uint64_t due;
+    uint64_t lost; // as far as we have counted it
 };
 
 struct sampled_thread {
     struct thread_entry entry;
+    struct sample_queue *queue;
     size_t counter_count;
     struct counter counters[]; // one for each ring
 };
@@ -51,9 +53,30 @@ static uint64_t at_least_shortest(const struct perf_source *source, uint64_t per
     return MAX(period, source->plan.period.mean / SHORTEST_FRACTION + 1);
 }
 
+// The ring tells of losses only along with a later record, so the counters are asked where they can tell.
+static bool read_counter(struct sample_queue *queue, struct counter *counter, uint64_t *count)
+{
+    uint64_t values[2] = {0};
+    if (read(counter->descriptor, values, sizeof values) <= 0)
+        return false;
+    if (values[1] != counter->lost)
+        sample_queue_note_drops(queue, values[1] - counter->lost);
+    *count = values[0];
+    counter->lost = values[1];
+    return true;
+}
+
+static void count_losses(struct sampled_thread *thread)
+{
+    uint64_t count;
+    for (size_t i = 0; i < thread->counter_count; i++)
+        read_counter(thread->queue, &thread->counters[i], &count);
+}
+
 static void close_thread(struct thread_entry *entry)
 {
     struct sampled_thread *thread = (struct sampled_thread *)entry;
+    count_losses(thread);
     for (size_t i = 0; i < thread->counter_count; i++)
         close(thread->counters[i].descriptor);
     free(thread);
@@ -82,6 +105,7 @@ static struct error *open_thread(void *context, pid_t id, struct thread_entry **
     struct sampled_thread *thread = calloc(1, sizeof *thread + source->rings.count * sizeof(struct counter));
     if (!thread)
         return error_no_memory();
+    thread->queue = source->plan.queue;
     int failure = open_counters(source, id, thread);
     if (failure)
         close_thread(&thread->entry);
@@ -97,7 +121,7 @@ static struct error *open_thread(void *context, pid_t id, struct thread_entry **
 static void set_next_period(struct perf_source *source, struct counter *counter)
 {
     uint64_t count;
-    if (read(counter->descriptor, &count, sizeof count) != sizeof count)
+    if (!read_counter(source->plan.queue, counter, &count))
         return;
     uint64_t period = at_least_shortest(source, counter->due - MIN(count, counter->due));
     ioctl(counter->descriptor, PERF_EVENT_IOC_PERIOD, &period);
@@ -107,7 +131,7 @@ static void take_sample(struct perf_source *source, size_t ring, struct span bod
 {
     struct sample sample;
     uint64_t count;
-    if (!perf_sample_parse(body, &sample, &count)) {
+    if (!perf_sample_parse(body, source->attributes.read_format, &sample, &count)) {
         sample_queue_note_drops(source->plan.queue, 1);
         return;
     }
@@ -169,8 +193,9 @@ static struct error *take_record(struct perf_source *source, size_t ring,
         take_sample(source, ring, body);
         return NULL;
     case PERF_RECORD_LOST:
-        sample_queue_note_drops(source->plan.queue,
-                                decode_uint(body.data + sizeof(uint64_t), sizeof(uint64_t), false));
+        if (!(source->attributes.read_format & READ_LOST))
+            sample_queue_note_drops(source->plan.queue,
+                                    decode_uint(body.data + sizeof(uint64_t), sizeof(uint64_t), false));
         source->has_new_mapping = true;
         source->next_scan = 0;
         return NULL;
@@ -227,6 +252,7 @@ static struct error *set_paused(void *context, bool is_paused)
         for (size_t i = 0; i < thread->counter_count; i++)
             ioctl(thread->counters[i].descriptor, is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
                   0);
+        count_losses(thread);
         if (!is_paused)
             thread_entry_read_name(*entry);
     }
@@ -263,9 +289,10 @@ static struct error *open_rings(struct perf_source *source)
     return NULL;
 }
 
-static bool may_see_kernel(const struct event_kind *kind)
+static bool is_allowed(const struct event_kind *kind, bool with_kernel, uint64_t read_format)
 {
-    struct perf_event_attr attributes = perf_sample_attributes(kind, true);
+    struct perf_event_attr attributes = perf_sample_attributes(kind, with_kernel);
+    attributes.read_format = read_format;
     CLEANUP(close_descriptor) int probe = perf_event_open(&attributes, 0, -1);
     return probe >= 0;
 }
@@ -276,10 +303,11 @@ struct error *perf_source_create(const struct source_plan *plan, const struct ev
     struct perf_source *source = calloc(1, sizeof *source);
     if (!source)
         return error_no_memory();
-    bool sees_kernel = may_see_kernel(kind);
+    bool sees_kernel = is_allowed(kind, true, 0);
     source->plan = *plan;
     source->kind = kind;
     source->attributes = perf_sample_attributes(kind, sees_kernel);
+    source->attributes.read_format = is_allowed(kind, false, READ_LOST) ? READ_LOST : 0;
     source->threads = (struct thread_table){plan->process, source, open_thread, close_thread};
     source->is_paused = true;
     getrlimit(RLIMIT_NOFILE, &source->descriptor_limit);

@@ -48,8 +48,7 @@ bool sample_queue_put(struct sample_queue *queue, const struct sample *sample)
         push_bytes(queue, sample->kernel_frames);
         push_bytes(queue, sample->stack);
     }
-    queue->offered++;
-    queue->dropped += !fits;
+    queue->dropped += fits ? 0 : 1 + sample->earlier_ticks;
     pthread_mutex_unlock(&queue->lock);
     pthread_cond_signal(&queue->changed);
     return fits;

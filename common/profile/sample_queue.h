@@ -11,6 +11,7 @@ enum { THREAD_NAME_SIZE = 16 };
 struct sample {
     uint64_t os_id;
     uint64_t time;
+    uint64_t earlier_ticks; // at which the thread was there too
     char thread_name[THREAD_NAME_SIZE];
     bool is_repeat; // the thread has not moved since its last sample, and nothing below is set
     bool follows_new_mapping;
@@ -26,7 +27,6 @@ struct sample_queue {
     size_t capacity;
     size_t oldest; // an offset
     size_t used;
-    uint64_t offered; // only the thread that puts may read it
     uint64_t dropped;
     bool is_closed;
     uint8_t *taken; // the parts of the sample that was taken last

@@ -20,4 +20,6 @@ struct sample_source {
     struct error *(*set_paused)(void *context, bool is_paused);
     void (*destroy)(void *context);
     bool sees_kernel;
+    // Optional. During a pause: lets go of what it can, and says whether any thread is still its to let go.
+    bool (*holds_threads)(void *context);
 };

@@ -10,6 +10,7 @@
 
 // How soon the collector sees an order.
 #define SLICE (20 * MILLISECOND)
+enum { PAUSE_PATIENCE_SECONDS = 2 };
 
 struct sampler {
     struct sample_queue queue;
@@ -21,6 +22,7 @@ struct sampler {
     pthread_t collector;
     pthread_t unwinder;
     unsigned thread_count;
+    uint64_t cpu_ns;
 
     pthread_mutex_t lock; // for the rest
     pthread_cond_t changed;
@@ -56,19 +58,44 @@ static bool await_order(struct sampler *sampler, bool is_paused, bool *wants_pau
     return goes_on;
 }
 
+// Gives zero once the process is gone.
+static uint64_t cpu_time_of(const struct sampler *sampler)
+{
+    enum { USER_TIME = 1, ALL_TIME = 2, KIND_BITS = 3 };
+    clockid_t clock = (clockid_t)(~(unsigned)sampler->process.process << KIND_BITS) |
+                      (sampler->source.sees_kernel ? ALL_TIME : USER_TIME);
+    return nanoseconds_on(clock);
+}
+
+static struct error *sample_slice(struct sampler *sampler, uint64_t *cpu_time)
+{
+    uint64_t began = sampling_now();
+    struct error *error = sampler->source.sample_until(sampler->source.context, began + SLICE);
+    sampler->profile.duration_ns += sampling_now() - began;
+    uint64_t now = MAX(cpu_time_of(sampler), *cpu_time);
+    sampler->cpu_ns += now - *cpu_time;
+    *cpu_time = now;
+    return error;
+}
+
 static void *collect(void *context)
 {
     struct sampler *sampler = context;
     const struct sample_source *source = &sampler->source;
     struct error *error = NULL;
     bool is_paused = true;
-    for (bool wants_pause; !error && await_order(sampler, is_paused, &wants_pause); is_paused = wants_pause) {
-        uint64_t began = sampling_now();
-        if (wants_pause != is_paused)
-            error = source->set_paused(source->context, wants_pause);
-        else
-            error = source->sample_until(source->context, began + SLICE);
-        sampler->profile.duration_ns += is_paused ? 0 : sampling_now() - began;
+    bool is_at_rest = true;
+    uint64_t cpu_time = 0;
+    for (bool wants_pause; !error && await_order(sampler, is_at_rest, &wants_pause);) {
+        if (wants_pause != is_paused) {
+            error = source->set_paused(source->context, is_paused = wants_pause);
+            cpu_time = cpu_time_of(sampler);
+        } else if (is_paused) {
+            sleep_until(sampling_now() + MILLISECOND);
+        } else {
+            error = sample_slice(sampler, &cpu_time);
+        }
+        is_at_rest = is_paused && !(source->holds_threads && source->holds_threads(source->context));
     }
     if (!is_paused)
         error_destroy(source->set_paused(source->context, true));
@@ -133,6 +160,10 @@ static struct error *prepare(struct sampler *sampler, const struct sampling_plan
     TRY(attribution_init(&sampler->attribution, sampler->target, plan->search, &sampler->profile,
                          sampler->process.space));
     sampler->attribution.remembers_threads = plan->method == SAMPLE_ALL_THREADS;
+    // Reading these at the first sample would keep the others waiting.
+    const char *name;
+    if (plan->method == SAMPLE_BY_EVENT)
+        TRY(kernel_symbol_find(&sampler->attribution.kernel, 0, &name));
     struct source_plan source = {plan->process, plan->period, &sampler->queue};
     TRY(plan->method == SAMPLE_BY_EVENT
             ? perf_source_create(&source, plan->event, &sampler->source)
@@ -161,14 +192,19 @@ struct error *sampler_create(const struct sampling_plan *plan, struct sampler **
     return error;
 }
 
-void sampler_set_paused(struct sampler *sampler, bool is_paused)
+bool sampler_set_paused(struct sampler *sampler, bool is_paused)
 {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PAUSE_PATIENCE_SECONDS;
+    bool is_in_time = true;
     pthread_mutex_lock(&sampler->lock);
     sampler->wants_pause = is_paused;
     pthread_cond_broadcast(&sampler->changed);
-    while (sampler->is_paused != is_paused && !sampler->has_ended)
-        pthread_cond_wait(&sampler->changed, &sampler->lock);
+    while (sampler->is_paused != is_paused && !sampler->has_ended && is_in_time)
+        is_in_time = pthread_cond_timedwait(&sampler->changed, &sampler->lock, &deadline) == 0;
     pthread_mutex_unlock(&sampler->lock);
+    return is_in_time;
 }
 
 bool sampler_has_ended(struct sampler *sampler)
@@ -188,7 +224,7 @@ void sampler_finish(struct sampler *sampler, struct sampling_result *result)
         pthread_join(sampler->unwinder, NULL);
     sampler->profile.dropped = sampler->queue.dropped;
     *result = (struct sampling_result){sampler->profile, sampler->attribution.quality,
-                                       sampler->source.sees_kernel, sampler->failure};
+                                       sampler->source.sees_kernel, sampler->cpu_ns, sampler->failure};
     if (sampler->source.destroy)
         sampler->source.destroy(sampler->source.context);
     attribution_deinit(&sampler->attribution);

@@ -20,6 +20,7 @@ struct sampling_result {
     struct profile profile; // the caller releases it
     struct sample_quality quality;
     bool sees_kernel;
+    uint64_t cpu_ns;       // that the process used meanwhile, where the samples could see it
     struct error *failure; // what ended it early, or NULL; ERROR_NO_TARGET if the process did
 };
 
@@ -28,8 +29,8 @@ struct sampler;
 // It begins paused. Fails with ERROR_PERMISSION also where only perf events are denied.
 MUST_CHECK struct error *sampler_create(const struct sampling_plan *plan, struct sampler **result);
 
-// Returns once it has taken effect.
-void sampler_set_paused(struct sampler *sampler, bool is_paused);
+// Returns once it has taken effect, or false if a thread of the process is slow to stop and be let go.
+bool sampler_set_paused(struct sampler *sampler, bool is_paused);
 
 bool sampler_has_ended(struct sampler *sampler);
 

@@ -12,11 +12,14 @@
 #include <sys/uio.h>
 
 enum { MAX_STACK_SIZE = 512 << 10, PROC_LINE_SIZE = 256 };
+#define LATE_POLL_INTERVAL (MILLISECOND / 10)
+#define LATE_PATIENCE (500 * MILLISECOND)
 #define REMAP_INTERVAL (500 * MILLISECOND)
 
 struct watched_thread {
     struct thread_entry entry;
-    bool has_sample; // the queue took its last one, which was of this place:
+    uint64_t owed_ticks; // that came while it was late to stop
+    bool has_sample;     // the queue took its last one, which was of this place:
     uint64_t sp;
     uint64_t pc;
     uint64_t stack_hash;
@@ -31,6 +34,8 @@ struct wall_source {
     struct mapping_list mappings;
     uint64_t next_tick;
     uint64_t next_remap;
+    bool has_new_mapping;
+    uint64_t tick_samples; // taken or owed at the last tick
     uint8_t stack[MAX_STACK_SIZE];
 };
 
@@ -105,46 +110,69 @@ static bool has_stayed(struct wall_source *source, struct watched_thread *thread
     return true;
 }
 
-// A thread in uninterruptible sleep cannot be stopped. Its stack is unwound without the other registers.
-static struct error *capture(struct wall_source *source, pid_t id, struct sample *sample)
+// Ends the glimpse, if there is one. `thread` is NULL if the table has lost it.
+static void put_sample(struct wall_source *source, struct watched_thread *thread, struct sample *sample)
 {
+    if (thread && sample->registers.known)
+        sample->stack = copy_stack(source, thread->entry.id, sample->registers.values[X64_RSP]);
+    glimpse_end(&source->glimpser);
+    if (!thread || !(sample->registers.known || sample->is_repeat))
+        return;
+    if (!sample->is_repeat) {
+        thread_entry_read_name(&thread->entry);
+        thread->sp = sample->registers.values[X64_RSP];
+        thread->pc = sample->registers.values[X64_RIP];
+        thread->stack_hash = hash_bytes(0, sample->stack.data, sample->stack.size);
+        sample->follows_new_mapping = source->has_new_mapping;
+        source->has_new_mapping = false;
+    }
+    sample->os_id = (uint64_t)thread->entry.id;
+    sample->time = sampling_now();
+    memcpy(sample->thread_name, thread->entry.name, sizeof sample->thread_name);
+    thread->has_sample = sample_queue_put(source->plan.queue, sample) || sample->is_repeat;
+}
+
+static struct error *sample_late_threads(struct wall_source *source)
+{
+    for (;;) {
+        struct sample sample = {0};
+        CLEANUP(error_cleanup) struct error *error = glimpse_begin_late(&source->glimpser, &sample.registers);
+        if (!source->glimpser.held)
+            return TAKE(error);
+        struct watched_thread *thread =
+            (struct watched_thread *)thread_table_find(&source->threads, (uint64_t)source->glimpser.held);
+        bool is_owed = thread && thread->owed_ticks;
+        if (is_owed) {
+            sample.earlier_ticks = thread->owed_ticks - 1;
+            thread->owed_ticks = 0;
+        }
+        put_sample(source, is_owed ? thread : NULL, &sample);
+    }
+}
+
+// A thread in uninterruptible sleep cannot be stopped. Its stack is unwound without the other registers.
+static struct error *sample_thread(struct wall_source *source, struct watched_thread *thread)
+{
+    pid_t id = thread->entry.id;
+    bool is_late = glimpse_is_late(&source->glimpser, id);
+    struct sample sample = {.is_repeat = !is_late && !source->only_running && has_stayed(source, thread)};
     struct proc_status status;
     uint64_t sp;
     uint64_t pc;
-    bool is_sleeping = is_asleep(id, &sp, &pc);
+    bool is_sleeping = !is_late && !sample.is_repeat && is_asleep(id, &sp, &pc);
     if (is_sleeping && source->only_running)
         return NULL;
+    struct error *error = NULL;
     if (is_sleeping && proc_read_status(id, &status) && status.state == 'D') {
-        register_set(&sample->registers, X64_RSP, sp);
-        register_set(&sample->registers, X64_RIP, pc);
-    } else {
-        TRY(glimpse_begin(&source->glimpser, id, &sample->registers));
+        register_set(&sample.registers, X64_RSP, sp);
+        register_set(&sample.registers, X64_RIP, pc);
+    } else if (!sample.is_repeat) {
+        error = glimpse_begin(&source->glimpser, id, &sample.registers);
     }
-    if (sample->registers.known)
-        sample->stack = copy_stack(source, id, sample->registers.values[X64_RSP]);
-    glimpse_end(&source->glimpser);
-    return NULL;
-}
-
-static struct error *sample_thread(struct wall_source *source, struct watched_thread *thread,
-                                   bool *has_new_mapping)
-{
-    struct sample sample = {.os_id = (uint64_t)thread->entry.id, .time = sampling_now()};
-    sample.is_repeat = !source->only_running && has_stayed(source, thread);
-    if (!sample.is_repeat) {
-        TRY(capture(source, thread->entry.id, &sample));
-        if (!sample.registers.known)
-            return NULL;
-        thread_entry_read_name(&thread->entry);
-        thread->sp = sample.registers.values[X64_RSP];
-        thread->pc = sample.registers.values[X64_RIP];
-        thread->stack_hash = hash_bytes(0, sample.stack.data, sample.stack.size);
-        sample.follows_new_mapping = *has_new_mapping;
-        *has_new_mapping = false;
-    }
-    memcpy(sample.thread_name, thread->entry.name, sizeof sample.thread_name);
-    thread->has_sample = sample_queue_put(source->plan.queue, &sample) || sample.is_repeat;
-    return NULL;
+    thread->owed_ticks += glimpse_is_late(&source->glimpser, id);
+    source->tick_samples++;
+    put_sample(source, thread, &sample);
+    return error;
 }
 
 // Nothing tells us of new mappings, so they are assumed now and then.
@@ -158,8 +186,12 @@ static struct error *tick(struct wall_source *source)
         TRY(proc_list_mappings(proc_living_thread(source->plan.process), &source->mappings));
         source->next_remap = has_new_mapping ? sampling_now() + REMAP_INTERVAL : source->next_remap;
     }
-    vector_foreach (entry, &source->threads.all)
-        TRY(sample_thread(source, (struct watched_thread *)*entry, &has_new_mapping));
+    source->has_new_mapping |= has_new_mapping;
+    source->tick_samples = 0;
+    vector_foreach (entry, &source->threads.all) {
+        TRY(sample_thread(source, (struct watched_thread *)*entry));
+        TRY(sample_late_threads(source));
+    }
     return NULL;
 }
 
@@ -167,29 +199,42 @@ static struct error *sample_until(void *context, uint64_t time)
 {
     struct wall_source *source = context;
     for (uint64_t now; (now = sampling_now()) < time;) {
-        glimpser_release_late(&source->glimpser);
+        TRY(sample_late_threads(source));
         if (now < source->next_tick) {
-            sleep_until(MIN(time, source->next_tick));
+            sleep_until(
+                MIN(source->glimpser.late.count ? now + LATE_POLL_INTERVAL : time, source->next_tick));
             continue;
         }
-        uint64_t before = source->plan.queue->offered;
         TRY(tick(source));
-        uint64_t taken = source->plan.queue->offered - before;
         // A tick that is a whole period late is dropped, so that none come in a burst.
         source->next_tick += period_next(&source->plan.period);
         for (; source->next_tick + source->plan.period.mean < sampling_now();
              source->next_tick += period_next(&source->plan.period))
-            sample_queue_note_drops(source->plan.queue, taken);
+            sample_queue_note_drops(source->plan.queue, source->tick_samples);
     }
     return NULL;
 }
 
+static bool holds_threads(void *context)
+{
+    struct wall_source *source = context;
+    error_destroy(sample_late_threads(source));
+    return source->glimpser.late.count;
+}
+
+// What is still owed after a moment is dropped, since sampling may end here.
 static struct error *set_paused(void *context, bool is_paused)
 {
     struct wall_source *source = context;
-    glimpser_release_late(&source->glimpser);
-    if (!is_paused)
-        source->next_tick = sampling_now() + period_first(&source->plan.period);
+    source->next_tick = sampling_now() + period_first(&source->plan.period);
+    for (uint64_t end = sampling_now() + LATE_PATIENCE;
+         is_paused && holds_threads(source) && sampling_now() < end;)
+        sleep_until(sampling_now() + LATE_POLL_INTERVAL);
+    vector_foreach (entry, &source->threads.all) {
+        struct watched_thread *thread = (struct watched_thread *)*entry;
+        sample_queue_note_drops(source->plan.queue, thread->owed_ticks);
+        thread->owed_ticks = 0;
+    }
     return NULL;
 }
 
@@ -211,6 +256,7 @@ struct error *wall_source_create(const struct source_plan *plan, bool only_runni
     source->plan = *plan;
     source->only_running = only_running;
     source->threads = (struct thread_table){plan->process, source, open_thread, close_thread};
-    *result = (struct sample_source){source, sample_until, set_paused, destroy};
+    *result =
+        (struct sample_source){source, sample_until, set_paused, destroy, .holds_threads = holds_threads};
     return NULL;
 }

@@ -4,14 +4,12 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-// A thread that waits for a CPU stops only once it has one.
-enum { QUICK_POLLS = 50, SLOW_POLLS = 1000, POLL_MICROSECONDS = 50, REGISTER_BLOCK_SIZE = 512 };
+enum { POLLS = 50, REGISTER_BLOCK_SIZE = 512 };
 
 enum thread_state { STILL_RUNNING, STOPPED, GONE };
 
@@ -29,7 +27,7 @@ static enum thread_state poll_thread(pid_t thread, int *signal)
     return GONE;
 }
 
-static bool is_late(const struct glimpser *glimpser, pid_t thread)
+bool glimpse_is_late(const struct glimpser *glimpser, pid_t thread)
 {
     vector_foreach (late, &glimpser->late) {
         if (*late == thread)
@@ -45,22 +43,8 @@ static struct error *explain_refusal(pid_t thread)
     return errno == ESRCH || !attach_facts_gather(thread, &facts) ? NULL : attach_refusal(&facts);
 }
 
-struct error *glimpse_begin(struct glimpser *glimpser, pid_t thread, struct registers *registers)
+static struct error *hold(struct glimpser *glimpser, pid_t thread, struct registers *registers)
 {
-    if (is_late(glimpser, thread))
-        return NULL;
-    TRY(vector_make_room(&glimpser->late, sizeof thread));
-    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
-        return explain_refusal(thread);
-    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-    enum thread_state state = STILL_RUNNING;
-    for (unsigned polls = 0; polls < QUICK_POLLS + SLOW_POLLS && state == STILL_RUNNING; polls++) {
-        if (polls > QUICK_POLLS)
-            usleep(POLL_MICROSECONDS);
-        state = poll_thread(thread, &glimpser->signal);
-    }
-    if (state != STOPPED)
-        return state == GONE ? NULL : vector_push(&glimpser->late, thread);
     glimpser->held = thread;
     uint8_t bytes[REGISTER_BLOCK_SIZE];
     struct iovec block = {bytes, sizeof bytes};
@@ -69,23 +53,41 @@ struct error *glimpse_begin(struct glimpser *glimpser, pid_t thread, struct regi
     return registers_from_blocks(&(struct register_blocks){EM_X86_64, {bytes, block.iov_len}}, registers);
 }
 
+struct error *glimpse_begin(struct glimpser *glimpser, pid_t thread, struct registers *registers)
+{
+    if (glimpse_is_late(glimpser, thread))
+        return NULL;
+    TRY(vector_make_room(&glimpser->late, sizeof thread));
+    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
+        return explain_refusal(thread);
+    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    enum thread_state state = STILL_RUNNING;
+    for (unsigned polls = 0; polls < POLLS && state == STILL_RUNNING; polls++)
+        state = poll_thread(thread, &glimpser->signal);
+    if (state == STOPPED)
+        return hold(glimpser, thread, registers);
+    return state == GONE ? NULL : vector_push(&glimpser->late, thread);
+}
+
+struct error *glimpse_begin_late(struct glimpser *glimpser, struct registers *registers)
+{
+    for (size_t i = glimpser->late.count; i--;) {
+        pid_t thread = glimpser->late.items[i];
+        enum thread_state state = poll_thread(thread, &glimpser->signal);
+        if (state != STILL_RUNNING)
+            glimpser->late.items[i] = glimpser->late.items[--glimpser->late.count];
+        if (state == STOPPED)
+            return hold(glimpser, thread, registers);
+    }
+    return NULL;
+}
+
 void glimpse_end(struct glimpser *glimpser)
 {
     // Only SIGKILL makes this fail. There is room on the list, from glimpse_begin.
     if (glimpser->held && ptrace(PTRACE_DETACH, glimpser->held, NULL, (long)glimpser->signal) != 0)
         error_destroy(vector_push(&glimpser->late, glimpser->held));
     glimpser->held = 0;
-}
-
-void glimpser_release_late(struct glimpser *glimpser)
-{
-    for (size_t i = glimpser->late.count; i--;) {
-        int signal;
-        pid_t thread = glimpser->late.items[i];
-        enum thread_state state = poll_thread(thread, &signal);
-        if (state == GONE || (state == STOPPED && ptrace(PTRACE_DETACH, thread, NULL, (long)signal) == 0))
-            glimpser->late.items[i] = glimpser->late.items[--glimpser->late.count];
-    }
 }
 
 void glimpser_deinit(struct glimpser *glimpser)

@@ -14,11 +14,14 @@ struct glimpser {
     VECTOR(pid_t) late; // asked to stop, and not waited for any longer
 };
 
-// Leaves the registers unknown if the thread is gone or does not stop in time.
+// Leaves the registers unknown if the thread is gone, or is late: one that waits for a CPU stops only once it
+// has one, and runs none of its own code before.
 MUST_CHECK struct error *glimpse_begin(struct glimpser *glimpser, pid_t thread, struct registers *registers);
-void glimpse_end(struct glimpser *glimpser);
+bool glimpse_is_late(const struct glimpser *glimpser, pid_t thread);
 
-// Lets go of the late ones that have stopped by now. Call it often.
-void glimpser_release_late(struct glimpser *glimpser);
+// Begins with a late thread that has stopped by now, or leaves `held` zero. Call it often while any is late.
+MUST_CHECK struct error *glimpse_begin_late(struct glimpser *glimpser, struct registers *registers);
+
+void glimpse_end(struct glimpser *glimpser);
 
 void glimpser_deinit(struct glimpser *glimpser);

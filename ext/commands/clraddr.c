@@ -115,7 +115,7 @@ static struct error *put_object(struct query *query)
 static struct error *put_handle(struct query *query)
 {
     CLEANUP(vector_deinit) gc_handle_list handles = {0};
-    TRY(error_unless_fatal(handles_list(query->runtime, &handles)));
+    CLEANUP(error_cleanup) struct error *cut = handles_list(query->runtime, &handles);
     vector_foreach (handle, &handles) {
         if (query->address - handle->address >= OBJECT_WORD)
             continue;
@@ -126,7 +126,8 @@ static struct error *put_handle(struct query *query)
         TRY(heap_object_read(query->runtime, handle->object, &object));
         return put_type(query, object.type->method_table);
     }
-    return NULL;
+    bool is_in_table = query->region && query->region->use.kind == REGION_HANDLE_TABLE;
+    return is_in_table ? TAKE(cut) : error_unless_fatal(TAKE(cut));
 }
 
 static struct error *put_method_table(struct query *query)

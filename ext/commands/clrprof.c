@@ -122,6 +122,21 @@ static struct error *write_file(const struct choices *choices, const struct prof
                                   (struct span){(const uint8_t *)text_string(&bytes), bytes.length});
 }
 
+// More than a tenth is missing, and more than chance would explain.
+static struct error *check_coverage(const struct sampling_result *result)
+{
+    const struct profile *profile = &result->profile;
+    uint64_t expected = result->cpu_ns / profile->period;
+    uint64_t missing = expected - MIN(expected, profile->samples + profile->dropped);
+    if (missing * 10 <= expected || missing * missing <= 16 * expected)
+        return NULL;
+    return error_new(
+        ERROR_NOT_FOUND,
+        "%" PRIu64
+        "%% of the process's CPU time has no samples. Its threads may be too short-lived; raise -hz",
+        missing * 100 / expected);
+}
+
 static struct error *put_gaps(struct writer *out, struct profile_outcome *outcome)
 {
     const struct profile *profile = &outcome->result.profile;
@@ -142,6 +157,8 @@ static struct error *put_gaps(struct writer *out, struct profile_outcome *outcom
                                         "%" PRIu64 " of %" PRIu64
                                         " samples were dropped. Lower -hz, or raise -buffer",
                                         profile->dropped, profile->dropped + profile->samples)));
+    if (outcome->method == SAMPLE_BY_EVENT && profile->is_time)
+        TRY(out_tolerate(out, check_coverage(&outcome->result)));
     // A few are to be expected, and one alone says nothing.
     uint64_t flawed = MAX(quality->cut, quality->unnamed);
     if (flawed < 2 || flawed * 100 <= profile->samples * TOLERATED_CUT_PERCENT)

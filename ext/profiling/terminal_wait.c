@@ -10,8 +10,8 @@
 // Ctrl-Z must not stop us while we hold a thread of the process.
 static void suspend(struct sampler *sampler, bool is_paused)
 {
-    sampler_set_paused(sampler, true);
-    raise(SIGSTOP);
+    if (sampler_set_paused(sampler, true))
+        raise(SIGSTOP);
     sampler_set_paused(sampler, is_paused);
 }
 

@@ -1,13 +1,16 @@
 """What clrprof attributes time to, against the debuggee's own clocks and perf."""
 
+import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from harness import front_ends, paths
+from harness import front_ends, paths, runtime_logs
 from harness.burn import Burn, read_folded, samples_in, sampling_error
 from harness.debuggee import Debuggee
 from harness.unprivileged import without, without_call
@@ -230,8 +233,10 @@ def test_stack_beyond_a_sample_is_marked_and_wall_has_it_whole(cli, burn):
 def test_reused_addresses_have_the_names_of_their_time(cli, burn):
     burn.run_only("Reuse=20000000")
     _, stacks = profile(cli, burn, "-seconds 3 -hz 999")
-    assert min(samples_in(stacks, "Class.Even(", "ForEven"), samples_in(stacks, "Class.Odd(", "ForOdd")) > 300
-    assert samples_in(stacks, "Class.Even(", "ForOdd") == samples_in(stacks, "Class.Odd(", "ForEven") == 0
+    assert min(samples_in(stacks, "Class.Even", "ForEven"), samples_in(stacks, "Class.Odd", "ForOdd")) > 300
+    assert samples_in(stacks, "Class.Even", "ForOdd") == samples_in(stacks, "Class.Odd", "ForEven") == 0
+    starts = [body.start for body in runtime_logs.perf_map(burn) if re.search(r"::(Even|Odd)\d", body.description)]
+    assert len(set(starts)) < len(starts) / 2
 
 
 @SLOW
@@ -266,3 +271,63 @@ def test_service_under_load_unwinds_and_is_named(cli, folder, major, options):
     ]
     assert sum(stacks[stack] for stack in whole) >= 0.99 * answer["samples"] > 2000
     assert samples_in(stacks, "Kestrel", "lambda_method") > 0
+
+
+def starve(burn):
+    """Deep then seldom gets a CPU. Returns its status file."""
+    burn.run_only("Deep=1", "Split=37000000")
+    time.sleep(0.2)
+    threads = {
+        each.read_text().strip(): int(each.parent.name) for each in Path(f"/proc/{burn.pid}/task").glob("*/comm")
+    }
+    for name in ["Deep", "Split"]:
+        os.sched_setaffinity(threads[name], {min(os.sched_getaffinity(0))})
+    os.setpriority(os.PRIO_PROCESS, threads["Deep"], 19)
+    return Path(f"/proc/{threads['Deep']}/status")
+
+
+@SLOW
+def test_wall_counts_a_thread_that_waits_for_a_cpu(cli, burn):
+    starve(burn)
+    answer, stacks = profile(cli, burn, "-wall -seconds 2 -hz 49")
+    ticks = samples_in(stacks, "Program.Main(")
+    assert ticks >= samples_in(stacks, "Work.Deep(") >= max(ticks - answer["dropped"], ticks / 2) > 20
+
+
+@SLOW
+def test_pause_lets_go_of_a_thread_that_was_slow_to_stop(cli, burn):
+    status = starve(burn)
+    with subprocess.Popen(
+        [cli.program, "-p", str(burn.pid), "clrprof", "-wall"], stdout=subprocess.DEVNULL
+    ) as profiler:
+        for _ in range(4):
+            time.sleep(0.5)
+            profiler.send_signal(signal.SIGUSR1)
+            time.sleep(1.5)
+            assert "tracing stop" not in status.read_text()
+            profiler.send_signal(signal.SIGUSR2)
+        profiler.terminate()
+
+
+@SLOW
+def test_what_the_kernel_dropped_last_is_counted(cli, burn):
+    burn.run_only("Split=37000000")
+    words = [cli.program, "-p", str(burn.pid), "clrprof", "-hz", "499", "-jitter", "0", "--json"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as profiler:
+        time.sleep(1)
+        profiler.send_signal(signal.SIGSTOP)
+        before = cpu_seconds(burn.pid)
+        time.sleep(2)
+        burn.run_only()
+        missed = (cpu_seconds(burn.pid) - before) * 499
+        profiler.send_signal(signal.SIGTERM)
+        profiler.send_signal(signal.SIGCONT)
+        assert json.loads(profiler.communicate()[0])["dropped"] > missed * 0.7 > 100
+
+
+@SLOW
+def test_threads_too_short_to_sample_make_it_partial(cli, burn):
+    burn.run_only("Brief=700000")
+    answer, _ = profile(cli, burn, "-seconds 3")
+    assert not answer["complete"]
+    assert any("CPU time has no samples" in warning for warning in answer["warnings"])

@@ -174,7 +174,7 @@ public static unsafe class Work
     [MethodImpl(NoInlining)]
     static void RunEmitted(int round, long nanoseconds)
     {
-        var run = Emit(round % 2 == 0 ? "Even" : "Odd", round % 2 == 0 ? nameof(ForEven) : nameof(ForOdd));
+        var run = Emit((round % 2 == 0 ? "Even" : "Odd") + round, round % 2 == 0 ? nameof(ForEven) : nameof(ForOdd));
         for (long end = CpuTime() + nanoseconds; CpuTime() < end;)
             sink = run(sink);
     }
@@ -183,6 +183,7 @@ public static unsafe class Work
     public static void Reuse(long life)
     {
         var keeper = Emit("Keeper", nameof(Churn));
+        keeper(0);
         for (int round = 0; !Program.IsStopping; round++)
         {
             RunEmitted(round, life);
