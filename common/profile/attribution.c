@@ -33,6 +33,8 @@ struct error *attribution_init(struct attribution *attribution, struct target *t
     struct error *error = enter(attribution, &runtime);
     if (!error)
         error = feature_require(runtime, FEATURE_CODE_LOOKUP);
+    if (!error)
+        error = function_namer_survey(&attribution->namer, runtime);
     leave(attribution);
     return error;
 }

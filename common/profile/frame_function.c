@@ -2,6 +2,7 @@
 
 #include "analysis/method_name.h"
 #include "base/cleanup.h"
+#include "contracts/code_heaps.h"
 #include "contracts/code_versions.h"
 #include "contracts/ecma_metadata.h"
 #include "profile/clock.h"
@@ -9,6 +10,8 @@
 // Freeing code takes two collections, and its successor has to be compiled.
 #define QUICKEST_REUSE MILLISECOND
 #define LIKELY_LIFE (20 * MILLISECOND)
+
+enum { MAX_SURVEYED = 20000 };
 
 // What the address space knows a body by.
 struct sighting {
@@ -70,6 +73,35 @@ static struct error *managed_function(struct function_namer *namer, struct runti
         *function = then->function;
     else if (now - time > (namer->has_seen_reuse ? QUICKEST_REUSE : LIKELY_LIFE))
         return error_new(ERROR_NOT_FOUND, "the code may have been replaced since the sample");
+    return NULL;
+}
+
+static struct error *survey_heap(struct function_namer *namer, struct runtime *runtime, uint64_t node)
+{
+    struct code_heap heap;
+    CLEANUP(vector_deinit) address_list starts = {0};
+    TRY(code_heap_read(runtime, node, &heap));
+    if (heap.section.collectible)
+        TRY(code_heap_methods(runtime, &heap, &starts));
+    for (size_t i = 0; i < starts.count && namer->profile->functions.count < MAX_SURVEYED; i++) {
+        struct code_block body;
+        uint32_t function;
+        TRY(code_block_at(runtime, &heap.section, starts.items[i], &body));
+        if (body.kind == BLOCK_METHOD)
+            TRY(error_unless_fatal(sight(namer, runtime, &body, sampling_now(), &function)));
+    }
+    return NULL;
+}
+
+// The process runs on meanwhile, so a part can be unreadable.
+struct error *function_namer_survey(struct function_namer *namer, struct runtime *runtime)
+{
+    struct jit_manager manager;
+    CLEANUP(vector_deinit) address_list nodes = {0};
+    struct error *error = jit_manager_read(runtime, MANAGER_JIT, &manager);
+    TRY(error_unless_fatal(error ? error : code_heap_nodes(runtime, &manager, &nodes)));
+    vector_foreach (node, &nodes)
+        TRY(error_unless_fatal(survey_heap(namer, runtime, *node)));
     return NULL;
 }
 

@@ -16,3 +16,6 @@ struct function_namer {
 MUST_CHECK struct error *frame_function(struct function_namer *namer, struct runtime *runtime,
                                         const struct frame_code *code, uint64_t time, uint32_t *function,
                                         bool *is_named);
+
+// Notes the dynamic and collectible code that there is before the first sample, which is then certain.
+MUST_CHECK struct error *function_namer_survey(struct function_namer *namer, struct runtime *runtime);

@@ -126,8 +126,7 @@ static struct error *put_handle(struct query *query)
         TRY(heap_object_read(query->runtime, handle->object, &object));
         return put_type(query, object.type->method_table);
     }
-    bool is_in_table = query->region && query->region->use.kind == REGION_HANDLE_TABLE;
-    return is_in_table ? TAKE(cut) : error_unless_fatal(TAKE(cut));
+    return TAKE(cut);
 }
 
 static struct error *put_method_table(struct query *query)

@@ -11,6 +11,11 @@ from harness.heaps import statistics, totals
 PEER_COMMANDS = ["gchandles", "clrstack -all", "dumpheap -live -short"]
 
 
+def holds(handle, slot):
+    """Statics lie in an array that a handle holds."""
+    return handle["size"] and 0 <= slot - int(handle["object"], 16) < handle["size"]
+
+
 def dotnet_dump_misses(found, unseen_handles, listing):
     """It does not see thread statics, what the runtime's own code holds, or the handles of a heap that is idle.
 
@@ -24,6 +29,7 @@ def dotnet_dump_misses(found, unseen_handles, listing):
         or root["name"] == "GCFrame"
         or (root.get("sp") and f"\n{int(root['sp'], 16):016X} " not in listing)
         or root["slot"] in {handle["handle"] for handle in unseen_handles}
+        or (root["kind"] == "static" and any(holds(handle, int(root["slot"], 16)) for handle in unseen_handles))
         or any(step["via"] == "dependent handle" and step["address"] in dependents for step in found["path"])
     )
 

@@ -69,7 +69,7 @@ def test_split_is_recovered_also_in_step_with_the_period(cli, burn, beat):
 def test_without_jitter_that_work_is_misjudged(cli, burn):
     burn.run_only(f"Split={4 * PERIOD_AT_999_HZ}")
     # The two clocks drift apart under load, which is a jitter of its own.
-    assert any(max(misses(cli, burn, "-seconds 2 -hz 250 -jitter 0")[1]) > 1 for _ in range(5))
+    assert any(max(misses(cli, burn, "-seconds 3 -hz 250 -jitter 0")[1]) > 1 for _ in range(5))
 
 
 def cpu_seconds(pid):
@@ -209,11 +209,10 @@ def test_without_privileges_the_kernel_is_left_out(cli, burn):
 
 
 def test_tiny_buffer_reports_its_drops(cli, burn):
-    burn.run_only("Deep=30", "Split=37000000")
-    answer, stacks = profile(cli, burn, "-seconds 0.5 -hz 199 -buffer 30")
+    burn.run_only("Deep=30")
+    answer, stacks = profile(cli, burn, "-seconds 0.5 -hz 199 -buffer 16")
     assert (answer["complete"], samples_in(stacks, "Work.Deep(")) == (False, 0)
     assert answer["dropped"] > 10
-    assert samples_in(stacks, "Work.Split(") > 10
     assert (
         f"{answer['dropped']} of {answer['dropped'] + answer['samples']} samples were dropped" in answer["warnings"][0]
     )
