@@ -106,8 +106,9 @@ static struct error *read_stubs(struct runtime *runtime, counting_stub_list *stu
         if (entry.stub && !entry.is_disabled)
             TRY(vector_push(stubs, (struct counting_stub){entry.stub, entry.method}));
     }
-    // A thread may have stopped between storing an entry and counting it.
-    return found + 1 >= table.count && found <= table.count + 1 ? NULL : misfit();
+    // A thread may have stopped between storing an entry and counting it, or be running on.
+    uint64_t slack = runtime->is_kept ? table.count / 4 + 1 : 1;
+    return found + slack >= table.count && found <= table.count + slack ? NULL : misfit();
 }
 
 static struct error *get_stubs(struct runtime *runtime, const counting_stub_list **result)

@@ -3,10 +3,11 @@
 #include "base/cleanup.h"
 #include "contracts/loader.h"
 #include "contracts/range_map.h"
+#include "image/metadata.h"
 
 #include <time.h>
 
-enum { FILE_CHECK_MILLISECONDS = 20, MAX_WEAR = 1 << 14, TRANSIENT_MODULE_WEAR = 1 << 8 };
+enum { FILE_CHECK_MILLISECONDS = 20, MAX_WEAR = 1 << 14, BYTES_PER_WEAR = 1 << 10 };
 
 enum lifetime {
     FOR_ONE_STOP,
@@ -35,26 +36,60 @@ static const enum lifetime lifetimes[CACHE_COUNT] = {
 };
 
 // Asking for each file at each stop would cost a tenth of the stop.
-static bool has_stale_files(struct kept_runtime *kept)
+static bool is_time_to_check(struct kept_runtime *kept)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     uint64_t step = ((uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000) / FILE_CHECK_MILLISECONDS;
-    bool is_due = step != kept->files_checked;
-    kept->files_checked = step;
-    return is_due && fallback_files_changed(kept->runtime->files);
+    bool is_due = step != kept->last_check;
+    kept->last_check = step;
+    return is_due;
+}
+
+// A check can fail only because the process is running. So what has passed is not checked again, and what
+// has failed is.
+static void review_features(struct kept_runtime *kept)
+{
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+        struct feature_state *state = &kept->runtime->features[feature];
+        if (state->checked && !state->error)
+            kept->passed_features |= UINT64_C(1) << feature;
+        if (state->error && state->error->code != ERROR_UNSUPPORTED)
+            error_destroy(TAKE(state->error));
+        state->checked = state->error || (kept->passed_features >> feature & 1);
+    }
+}
+
+static void renew(struct kept_runtime *kept)
+{
+    uint64_t passed = kept->passed_features;
+    kept_runtime_deinit(kept);
+    kept->passed_features = passed;
 }
 
 struct error *kept_runtime_enter(struct kept_runtime *kept, struct target *target,
                                  const directory_list *search, struct runtime **runtime)
 {
-    if (kept->runtime && (kept->wear > MAX_WEAR || has_stale_files(kept)))
-        kept_runtime_deinit(kept);
-    if (!kept->runtime)
+    if (kept->runtime && is_time_to_check(kept)) {
+        review_features(kept);
+        if (kept->wear > MAX_WEAR || fallback_files_changed(kept->runtime->files))
+            renew(kept);
+    }
+    if (!kept->runtime) {
         TRY(runtime_open(target, search, &kept->runtime));
+        review_features(kept);
+    }
     kept->runtime->is_kept = true;
     *runtime = kept->runtime;
     return NULL;
+}
+
+// Each reading of a module's metadata leaves a copy behind.
+static unsigned metadata_wear(const struct runtime *runtime, uint64_t module)
+{
+    const struct metadata *metadata = map_get(&runtime->caches[CACHE_METADATA], module);
+    size_t size = metadata ? metadata->strings.size + metadata->blobs.size + metadata->user_strings.size : 0;
+    return (unsigned)MIN(1 + size / BYTES_PER_WEAR, MAX_WEAR);
 }
 
 // Whether this is about something that can be unloaded, and its memory reused, or that grows.
@@ -100,7 +135,7 @@ void kept_runtime_leave(struct kept_runtime *kept)
     vector_foreach (entry, &runtime->new_entries) {
         bool transient = is_transient(runtime, entry);
         has_met_transient |= transient;
-        kept->wear += transient && entry->cache == CACHE_METADATA ? TRANSIENT_MODULE_WEAR : 0;
+        kept->wear += transient && entry->cache == CACHE_METADATA ? metadata_wear(runtime, entry->key) : 0;
     }
     if (has_met_transient)
         drop_transient_entries(runtime);

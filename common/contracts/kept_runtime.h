@@ -7,8 +7,9 @@
 // Zero-initialise it.
 struct kept_runtime {
     struct runtime *runtime;
-    uint64_t files_checked;
-    unsigned wear; // its arenas only grow, so it is replaced now and then
+    uint64_t last_check;
+    uint64_t passed_features; // a bit for each
+    unsigned wear;            // its arenas only grow, so it is replaced now and then
 };
 
 // For a stopped target, which must be the same each time. The result is valid until kept_runtime_leave.

@@ -53,7 +53,7 @@ struct runtime {
     const char *architecture;            // "x64"
     const struct supplement *supplement; // NULL where there is none
     struct layout layout;
-    struct {
+    struct feature_state {
         bool checked;
         struct error *error;
     } features[FEATURE_COUNT];

@@ -34,8 +34,11 @@ static struct error *name_body(struct profile *profile, struct runtime *runtime,
     TRY(method_desc_read(runtime, body->method_desc, &method));
     TRY(method_name(runtime, &method, &function.name));
     TRY(module_name(runtime, method.table.module, &function.module));
-    if (body->header)
-        TRY(error_unless_fatal(code_body_tier(runtime, &method, body->start, &tier)));
+    CLEANUP(error_cleanup)
+    struct error *no_tier = body->header ? code_body_tier(runtime, &method, body->start, &tier) : NULL;
+    // Anything else may pass, and must not be remembered.
+    if (no_tier && no_tier->code != ERROR_UNSUPPORTED)
+        return TAKE(no_tier);
     function.tier = tier_name(tier);
     return profile_function_index(profile, &function, index);
 }

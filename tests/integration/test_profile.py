@@ -269,6 +269,7 @@ def test_service_under_load_unwinds_and_is_named(cli, folder, major, options):
         and not any(re.match(r"\[(cut|unknown|unnamed)", frame) for frame in stack)
     ]
     assert sum(stacks[stack] for stack in whole) >= 0.99 * answer["samples"] > 2000
+    assert [each["name"] for each in answer["functions"] if each["kind"] == "managed" and not each["tier"]] == []
     assert samples_in(stacks, "Kestrel", "lambda_method") > 0
 
 
