@@ -7,7 +7,7 @@
 
 #include <time.h>
 
-enum { FILE_CHECK_MILLISECONDS = 20, MAX_WEAR = 1 << 14, BYTES_PER_WEAR = 1 << 10 };
+enum { FILE_CHECK_MILLISECONDS = 100, MAX_WEAR = 1 << 14, BYTES_PER_WEAR = 1 << 10 };
 
 enum lifetime {
     FOR_ONE_STOP,

@@ -118,10 +118,14 @@ static struct error *open_thread(void *context, pid_t id, struct thread_entry **
     return failure && !is_gone ? perf_event_error(source->kind, failure) : NULL;
 }
 
-static void set_next_period(struct perf_source *source, struct counter *counter)
+// `count` is that of a sample taken at `time`. Reading it anew interrupts the thread's CPU once more.
+static void set_next_period(struct perf_source *source, struct counter *counter, uint64_t count,
+                            uint64_t time)
 {
-    uint64_t count;
-    if (!read_counter(source->plan.queue, counter, &count))
+    uint64_t lag = sampling_now() - time;
+    if (source->kind->is_time && lag < source->plan.period.mean / SLACK_FRACTION)
+        count += lag;
+    else if (!read_counter(source->plan.queue, counter, &count))
         return;
     uint64_t period = at_least_shortest(source, counter->due - MIN(count, counter->due));
     ioctl(counter->descriptor, PERF_EVENT_IOC_PERIOD, &period);
@@ -146,7 +150,7 @@ static void take_sample(struct perf_source *source, size_t ring, struct span bod
         // Nothing is made up for: what passed unsampled was in the kernel, or is counted as lost.
         bool is_late = count > counter->due + mean / LATE_FRACTION;
         counter->due = (is_late ? count : counter->due) + period_next(&source->plan.period);
-        set_next_period(source, counter);
+        set_next_period(source, counter, count, sample.time);
         memcpy(sample.thread_name, thread->entry.name, sizeof sample.thread_name);
     }
     sample.follows_new_mapping = source->has_new_mapping;

@@ -9,7 +9,7 @@
 #include <signal.h>
 
 // How soon the collector sees an order.
-#define SLICE (20 * MILLISECOND)
+#define SLICE (50 * MILLISECOND)
 enum { PAUSE_PATIENCE_SECONDS = 2 };
 
 struct sampler {

@@ -34,7 +34,7 @@ void page_cache_clear(struct page_cache *cache)
     if (cache->fills > FEW_FILLS)
         memset(cache->slots, 0, sizeof cache->slots);
     for (size_t i = 0; i < cache->fills && i < FEW_FILLS; i++)
-        cache->slots[cache->first_filled[i]].bytes = NULL;
+        memset(&cache->slots[cache->first_filled[i]], 0, sizeof *cache->slots);
     cache->fills = 0;
 }
 

@@ -23,6 +23,12 @@ static inline const uint8_t *page_cache_find(const struct page_cache *cache, uin
     return cache->slots[page % CACHE_SLOTS].page == page ? cache->slots[page % CACHE_SLOTS].bytes : NULL;
 }
 
+// Whether it has been asked for, so that one which is not wholly there is not asked for again.
+static inline bool page_cache_knows(const struct page_cache *cache, uint64_t address)
+{
+    return cache->slots[address / CACHE_PAGE_SIZE % CACHE_SLOTS].page == address / CACHE_PAGE_SIZE;
+}
+
 // Fetches the page that holds `address`. Success with nothing cached means that it is not wholly there.
 MUST_CHECK struct error *page_cache_fill(struct page_cache *cache, const struct target_ops *ops,
                                          void *context, uint64_t address);

@@ -151,7 +151,7 @@ struct error *target_read(struct target *target, uint64_t address, void *buffer,
         return error_unreadable(address);
     size_t offset = address % CACHE_PAGE_SIZE;
     if (size <= CACHE_PAGE_SIZE - offset) {
-        if (!page_cache_find(&target->cache, address)) {
+        if (!page_cache_knows(&target->cache, address)) {
             TRY(poll_interrupt(target, MISS_COST));
             TRY(page_cache_fill(&target->cache, target->ops, target->context, address));
         }

@@ -221,7 +221,7 @@ public static unsafe class Work
     static long Descend(int depth)
     {
         long seed = depth > 0 ? Descend(depth - 1) : 0;
-        for (int i = 0; depth == 0 && i < 60_000; i++)
+        for (int i = 0; depth == 0 && i < 6_000; i++)
             seed = Churn(seed);
         return seed;
     }
