@@ -85,6 +85,8 @@ def test_gdb_loads_it_from_a_python_script(gdb, folder):
 def test_pc_of_a_managed_thread(debugger, version, folder):
     with Debuggee(version, folder) as zoo:
         spinner = int(zoo.ask("spin"))
+        # While methods are promoted, the runtime sends the spinner into a signal handler now and then.
+        zoo.settle()
         body = runtime_logs.body_of(zoo, "Program::Spin")
         for target in (zoo.pid, zoo.dump("heap")):
             if debugger.name == "gdb":
