@@ -11,6 +11,7 @@ struct error *page_cache_fill(struct page_cache *cache, const struct target_ops 
     if (cache->fills++ < FEW_FILLS)
         cache->first_filled[cache->fills - 1] = (uint16_t)slot;
     cache->slots[slot].page = page;
+    cache->slots[slot].is_asked = true;
     cache->slots[slot].bytes = NULL;
     if (ops->borrow) {
         cache->slots[slot].bytes = ops->borrow(context, page * CACHE_PAGE_SIZE, CACHE_PAGE_SIZE);

@@ -10,6 +10,7 @@ struct page_cache {
     struct {
         uint64_t page;
         const uint8_t *bytes;
+        bool is_asked;
     } slots[CACHE_SLOTS];
     size_t fills;                     // since it was cleared
     uint16_t first_filled[FEW_FILLS]; // a hook reads a few pages, and clearing all would cost more
@@ -26,7 +27,8 @@ static inline const uint8_t *page_cache_find(const struct page_cache *cache, uin
 // Whether it has been asked for, so that one which is not wholly there is not asked for again.
 static inline bool page_cache_knows(const struct page_cache *cache, uint64_t address)
 {
-    return cache->slots[address / CACHE_PAGE_SIZE % CACHE_SLOTS].page == address / CACHE_PAGE_SIZE;
+    uint64_t page = address / CACHE_PAGE_SIZE;
+    return cache->slots[page % CACHE_SLOTS].is_asked && cache->slots[page % CACHE_SLOTS].page == page;
 }
 
 // Fetches the page that holds `address`. Success with nothing cached means that it is not wholly there.

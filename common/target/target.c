@@ -160,6 +160,7 @@ struct error *target_read(struct target *target, uint64_t address, void *buffer,
             memcpy(buffer, page + offset, size);
             return NULL;
         }
+        TRY(poll_interrupt(target, MISS_COST));
     }
     return target->ops->read(target->context, address, buffer, size);
 }
