@@ -83,7 +83,7 @@ void text_append_real(struct text *text, double value, bool is_single)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     locale_t previous = uselocale(plain);
-    char digits[32];
+    char digits[40];
     for (int count = is_single ? FLT_DIG : DBL_DIG; count <= DBL_DECIMAL_DIG; count++) {
         snprintf(digits, sizeof digits, "%.*g", count, value);
         if ((is_single ? strtof(digits, NULL) : strtod(digits, NULL)) == value)

@@ -5,7 +5,7 @@ import select
 import subprocess
 from pathlib import Path
 
-from harness import paths
+from harness import dump_kinds, paths
 
 TIMEOUT = 120
 
@@ -68,12 +68,8 @@ class Debuggee:
             assert self.ask("quiet") == "quiet"
 
     def dump(self, kind, name=None):
-        """Write a dump with the runtime's own createdump."""
-        path = self.folder / (name or f"{kind}.core")
-        flag = {"heap": "--withheap", "full": "--full", "mini": "--normal"}[kind]
-        createdump = paths.framework(self.version, self.root) / "createdump"
-        subprocess.run([createdump, flag, "-f", path, str(self.pid)], check=True, capture_output=True, timeout=TIMEOUT)
-        return path
+        """Write a dump of one of dump_kinds.KINDS."""
+        return dump_kinds.write_dump(self, kind, self.folder / (name or f"{kind}.core"))
 
     def handle_target(self, handle):
         """The address of a GC handle's object."""
