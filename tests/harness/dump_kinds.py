@@ -1,9 +1,9 @@
 """Dumps of a running debuggee, by each program that writes them."""
 
+import re
 import resource
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 from harness import front_ends, paths, sos
@@ -44,7 +44,7 @@ def gcore(pid, path):
 def allow_kernel_core(pid, coredump_filter=KERNEL_FILTERS["kernel"]):
     """Only the process's own settings are changed. Gives the function that collects the core once it is dead."""
     pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
-    assert pattern.startswith("core") and "/" not in pattern, (
+    assert re.fullmatch("core[^/]*", pattern), (
         f"kernel.core_pattern is '{pattern}'. This test needs the kernel to write cores into a process's own folder"
     )
     resource.prlimit(pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
