@@ -1,8 +1,10 @@
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 from harness import front_ends, paths
+from harness.arm64 import Studio
 from harness.debuggee import Debuggee
 from harness.heaps import FLAVOURS, QUICK, Heap
 from harness.scenes import Scenes
@@ -13,12 +15,26 @@ def pytest_addoption(parser):
     parser.addoption("--debuggers", help="the folder with gdb and lldb (default: PATH)")
     parser.addoption("--cli", default=paths.INSTALLED_CLI, help="the clrlens program to test")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+    parser.addoption("--arm64", action="store_true", help="also run the tests that are marked arm64")
+    parser.addoption("--arm64-dumps", type=Path, help="keep their dumps in this folder, and use those that are there")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    for marker in ["slow", "arm64"]:
+        if not config.getoption(f"--{marker}"):
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
+
+
+@pytest.fixture(scope="session")
+def arm64(request, tmp_path_factory):
+    """Gives the Recording of a scene: arm64(version, "zoo")."""
+    kept = request.config.getoption("--arm64-dumps")
+    studio = Studio(kept or tmp_path_factory.mktemp("arm64"))
+    yield studio
+    studio.close()
+    if not kept:
+        shutil.rmtree(studio.folder)
 
 
 @pytest.fixture(scope="session")

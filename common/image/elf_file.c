@@ -42,6 +42,12 @@ static struct error *unknowable(uint64_t address)
                      address);
 }
 
+// The type of relocation that adds the image's base to a constant; 0 for an unknown CPU.
+static unsigned relative_relocation(unsigned machine)
+{
+    return machine == EM_X86_64 ? R_X86_64_RELATIVE : machine == EM_AARCH64 ? R_AARCH64_RELATIVE : 0;
+}
+
 static struct error *relocate(struct span file, const struct elf_module *module, uint64_t start,
                               uint8_t *buffer, size_t size)
 {
@@ -54,8 +60,8 @@ static struct error *relocate(struct span file, const struct elf_module *module,
     struct cursor table = {.model = headers->model};
     table.bytes = stored_range(file, headers, elf_dynamic_value(dynamic, headers->model, DT_RELA),
                                elf_dynamic_value(dynamic, headers->model, DT_RELASZ));
-    if (headers->machine != EM_X86_64 || !table.bytes.size ||
-        elf_dynamic_value(dynamic, headers->model, TAG_PACKED_RELOCATIONS))
+    unsigned relative = relative_relocation(headers->machine);
+    if (!relative || !table.bytes.size || elf_dynamic_value(dynamic, headers->model, TAG_PACKED_RELOCATIONS))
         return unknowable(module->bias + start);
     while (table.position < table.bytes.size && !table.overrun) {
         uint64_t place = cursor_pointer(&table);
@@ -63,7 +69,7 @@ static struct error *relocate(struct span file, const struct elf_module *module,
         uint64_t value = module->bias + cursor_pointer(&table);
         if (place + WORD <= start || place >= start + size)
             continue;
-        if (ELF64_R_TYPE(info) != R_X86_64_RELATIVE)
+        if (ELF64_R_TYPE(info) != relative)
             return unknowable(module->bias + place);
         for (unsigned i = 0; i < WORD; i++) {
             if (place + i - start < size)
