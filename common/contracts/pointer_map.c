@@ -1,5 +1,6 @@
 #include "contracts/pointer_map.h"
 
+#include "base/first_error.h"
 #include "contracts/reader.h"
 
 enum { DELETED_KEY = 1, MAX_BUCKETS = 1 << 22, MAX_SLOTS_PER_BUCKET = 64, MAX_PROBES = 16 };
@@ -21,16 +22,29 @@ static struct error *find_buckets(struct reader *in, uint64_t map, struct bucket
     return reader_finish(in);
 }
 
+static uint64_t bucket_address(struct reader *in, const struct buckets *buckets, uint64_t index)
+{
+    return buckets->first + index * layout_value(in, SizeOf_Bucket);
+}
+
+// The top bit of a bucket's first value says that some key went on to another.
+static bool has_overflowed(struct reader *in, const struct buckets *buckets, uint64_t index)
+{
+    uint64_t first = read_pointer(in, field_address(in, bucket_address(in, buckets, index), Bucket_Values));
+    return first & ~layout_value(in, Global_HashMapValueMask);
+}
+
 static struct error *add_bucket(struct reader *in, const struct buckets *buckets, uint64_t index,
                                 pointer_pair_list *pairs)
 {
-    uint64_t bucket = buckets->first + index * layout_value(in, SizeOf_Bucket);
+    uint64_t bucket = bucket_address(in, buckets, index);
     for (uint64_t slot = 0; slot < buckets->slots; slot++) {
         uint64_t key = read_element(in, field_address(in, bucket, Bucket_Keys), slot);
         if (key <= DELETED_KEY)
             continue;
         // Values are stored shifted, to free their top bit.
         uint64_t value = read_element(in, field_address(in, bucket, Bucket_Values), slot);
+        TRY(reader_finish(in));
         TRY(vector_push(
             pairs, (struct pointer_pair){key, (value & layout_value(in, Global_HashMapValueMask)) << 1}));
     }
@@ -42,9 +56,10 @@ struct error *pointer_map_list(struct runtime *runtime, uint64_t map, pointer_pa
     READER(in, runtime);
     struct buckets buckets;
     TRY(find_buckets(&in, map, &buckets));
+    CLEANUP(error_cleanup) struct error *first = NULL;
     for (uint64_t i = 0; i < buckets.count; i++)
-        TRY(add_bucket(&in, &buckets, i, pairs));
-    return NULL;
+        TRY(first_error_keep(&first, add_bucket(&in, &buckets, i, pairs)));
+    return TAKE(first);
 }
 
 struct error *pointer_map_probe(struct runtime *runtime, uint64_t map, uint64_t key, uint64_t *value)
@@ -58,11 +73,13 @@ struct error *pointer_map_probe(struct runtime *runtime, uint64_t map, uint64_t 
     CLEANUP(vector_deinit) pointer_pair_list pairs = {0};
     uint32_t seed = (uint32_t)(key >> 2);
     uint32_t step = 1 + ((uint32_t)(key >> 5) + 1) % (uint32_t)(buckets.count - 1);
-    for (unsigned probes = 0; probes < MAX_PROBES && !*value; probes++, seed += step) {
+    for (unsigned probes = 0; probes < MAX_PROBES; probes++, seed += step) {
         pairs.count = 0;
         TRY(add_bucket(&in, &buckets, seed % buckets.count, &pairs));
         vector_foreach (pair, &pairs)
             *value = pair->key == key ? pair->value : *value;
+        if (*value || !has_overflowed(&in, &buckets, seed % buckets.count))
+            break;
     }
-    return NULL;
+    return reader_finish(&in);
 }

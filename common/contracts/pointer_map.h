@@ -10,6 +10,7 @@ struct pointer_pair {
 
 typedef VECTOR(struct pointer_pair) pointer_pair_list;
 
+// On failure the list has all that could be read.
 MUST_CHECK struct error *pointer_map_list(struct runtime *runtime, uint64_t map, pointer_pair_list *pairs);
 
 // Looks only where the runtime would first put the key, so zero does not prove that it is absent.

@@ -31,13 +31,20 @@ struct image {
     struct span hot_cold_pairs; // of function indexes: the cold part, then its method
     uint64_t entry_map;
     VECTOR(struct prepared_method) prepared;
+    // Why `prepared` lacks some, or NULL. A mini dump has only the parts of the map that its stacks need.
+    const char *gap;
 };
 
 static struct error *read_prepared(struct runtime *runtime, struct image *image)
 {
     CLEANUP(vector_deinit) pointer_pair_list pairs = {0};
     CLEANUP(vector_deinit) VECTOR(struct prepared_method) methods = {0};
-    TRY(pointer_map_list(runtime, image->entry_map, &pairs));
+    CLEANUP(error_cleanup) struct error *error = pointer_map_list(runtime, image->entry_map, &pairs);
+    if (error && error->code != ERROR_UNREADABLE)
+        return TAKE(error);
+    image->gap = error ? arena_string(&runtime->arena, error->message) : NULL;
+    if (error && !image->gap)
+        return error_no_memory();
     vector_sort(&pairs);
     vector_foreach (pair, &pairs)
         TRY(vector_push(&methods, (struct prepared_method){.entry = pair->key, .method_desc = pair->value}));
@@ -238,6 +245,25 @@ static struct error *find_recent(struct reader *in, struct image *image, uint64_
     return find_listed(in, image, address, method);
 }
 
+// Goes back from a function to the nearest one that is prepared, as the runtime does.
+static struct error *find_unlisted(struct reader *in, const struct image *image, uint64_t address,
+                                   struct prepared_method *room, struct prepared_method **method)
+{
+    *room = (struct prepared_method){0};
+    *method = NULL;
+    for (uint32_t index = find_function(in, image, address).index; index != NO_FUNCTION; index--) {
+        room->entry = function_address(in, image, index, RuntimeFunction_BeginAddress);
+        TRY(reader_finish(in));
+        TRY(pointer_map_probe(in->runtime, image->entry_map, room->entry, &room->method_desc));
+        if (!room->method_desc)
+            continue;
+        TRY(measure(in, image, room));
+        *method = address - room->entry < room->size ? room : NULL;
+        break;
+    }
+    return reader_finish(in);
+}
+
 struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struct code_block *block)
 {
     struct image *image;
@@ -264,6 +290,8 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
     struct prepared_method recent;
     struct prepared_method *method;
     TRY(find_listed(&in, image, hot_address, &method));
+    if (!method && image->gap)
+        TRY(find_unlisted(&in, image, hot_address, &recent, &method));
     if (!method && runtime->is_kept)
         TRY(find_recent(&in, image, hot_address, &recent, &method));
     if (!method) {
@@ -303,7 +331,8 @@ struct error *ready_to_run_entries(struct runtime *runtime, const struct range_s
     TRY(get_image(runtime, section, &image));
     vector_foreach (method, &image->prepared)
         TRY(vector_push(entries, method->entry));
-    return NULL;
+    return image->gap ? error_new(ERROR_UNREADABLE, "some precompiled methods are not listed: %s", image->gap)
+                      : NULL;
 }
 
 struct error *ready_to_run_thunks(struct runtime *runtime, const struct range_section *section,

@@ -225,7 +225,7 @@ static struct error *add_image(struct describer *describer)
     const struct range_section *section = &describer->area->section;
     CLEANUP(vector_deinit) address_list entries = {0};
     struct pe_range thunks;
-    TRY(ready_to_run_entries(describer->runtime, section, &entries));
+    TRY(tolerate(describer, ready_to_run_entries(describer->runtime, section, &entries)));
     vector_foreach (entry, &entries)
         TRY(tolerate(describer, add_entry(describer, *entry)));
     if (!entries.count)

@@ -82,7 +82,7 @@ static struct error *add_entry(struct namer *namer, const struct code_area *area
 static struct error *add_image(struct namer *namer, const struct code_area *area)
 {
     CLEANUP(vector_deinit) address_list entries = {0};
-    TRY(ready_to_run_entries(namer->runtime, &area->section, &entries));
+    TRY(tolerate(namer, ready_to_run_entries(namer->runtime, &area->section, &entries)));
     vector_foreach (entry, &entries)
         TRY(tolerate(namer, add_entry(namer, area, *entry)));
     if (!entries.count)

@@ -39,6 +39,11 @@ struct error *thread_name(const struct all_threads *threads, const struct manage
 {
     *name = NULL;
     struct error *error = thread ? read_name(threads->runtime, thread, name) : NULL;
+    if (error && error->code == ERROR_UNREADABLE && target_about(threads->runtime->target)->core_path) {
+        // One warning will do for a dump without the heap.
+        error_destroy(error);
+        error = error_new(ERROR_UNREADABLE, "it is not in the dump");
+    }
     return out_tolerate(threads->out, error_context(error, "cannot read a thread's name"));
 }
 
