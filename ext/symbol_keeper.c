@@ -126,7 +126,8 @@ struct error *symbol_keeper_update(struct symbol_keeper *keeper, const struct ho
     code_survey_deinit(&keeper->survey);
     TRY(code_survey_take(runtime, &keeper->survey));
     CLEANUP(update_deinit)
-    struct update update = {keeper, host, runtime, calloc(keeper->survey.areas.count + 1, 1)};
+    struct update update = {keeper, host, runtime, calloc(keeper->survey.areas.count + 1, 1),
+                            omissions_of_survey(&keeper->survey)};
     if (!update.states)
         return error_no_memory();
     TRY(drop_stale_files(&update));

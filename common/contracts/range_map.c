@@ -1,6 +1,7 @@
 #include "contracts/range_map.h"
 
 #include "base/chain.h"
+#include "base/first_error.h"
 #include "contracts/reader.h"
 
 enum {
@@ -97,6 +98,7 @@ struct walk {
     struct map seen;
     unsigned tables;
     range_section_list *sections;
+    struct error *gap; // a mini dump has only the parts of the map that its stacks need
 };
 
 static struct error *add_fragments(struct walk *walk, uint64_t fragment)
@@ -123,10 +125,13 @@ static struct error *add_table(struct walk *walk, uint64_t table, unsigned level
                          MAX_TABLES);
     for (unsigned index = 0; index < ENTRIES_PER_LEVEL; index++) {
         uint64_t link = untagged(read_element(walk->in, table, index));
+        struct error *error = NULL;
         if (link)
-            TRY(level > 1 ? add_table(walk, link, level - 1) : add_fragments(walk, link));
+            error = level > 1 ? add_table(walk, link, level - 1) : add_fragments(walk, link);
+        error = error ? error : reader_finish(walk->in);
+        TRY(error && error->code == ERROR_UNREADABLE ? first_error_keep(&walk->gap, error) : error);
     }
-    return reader_finish(walk->in);
+    return NULL;
 }
 
 struct error *range_sections_list(struct runtime *runtime, range_section_list *sections)
@@ -135,5 +140,6 @@ struct error *range_sections_list(struct runtime *runtime, range_section_list *s
     struct walk walk = {.in = &in, .sections = sections};
     struct error *error = add_table(&walk, top_table(&in), shape_of(&in).levels);
     map_deinit(&walk.seen);
-    return error;
+    CLEANUP(error_cleanup) struct error *gap = walk.gap;
+    return error ? error : TAKE(gap);
 }

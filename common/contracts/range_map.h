@@ -28,5 +28,5 @@ typedef VECTOR(struct range_section) range_section_list;
 MUST_CHECK struct error *range_section_find(struct runtime *runtime, uint64_t address,
                                             struct range_section *section);
 
-// Lists each section once.
+// Lists each section once. Where memory is missing, the list has all that could be read.
 MUST_CHECK struct error *range_sections_list(struct runtime *runtime, range_section_list *sections);

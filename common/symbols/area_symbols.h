@@ -10,6 +10,11 @@ struct omissions {
     struct error *first;
 };
 
+static inline struct omissions omissions_of_survey(const struct code_survey *survey)
+{
+    return survey->gap ? (struct omissions){1, error_copy(survey->gap)} : (struct omissions){0};
+}
+
 // The file refers to the runtime's memory until it is written. Fails only on a fatal error.
 MUST_CHECK struct error *area_symbols_add(struct runtime *runtime, const struct code_area *area,
                                           const struct code_survey *survey, struct symbol_file *file,

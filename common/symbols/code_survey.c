@@ -69,7 +69,9 @@ static struct error *add_sections(struct runtime *runtime, struct code_survey *s
     runtime->watch = &survey->watch;
     struct error *error = range_sections_list(runtime, &sections);
     runtime->watch = NULL;
-    TRY(error);
+    if (error && (error->code != ERROR_UNREADABLE || !sections.count))
+        return error;
+    survey->gap = error;
     vector_foreach (section, &sections) {
         if (section->kind != SECTION_INTERPRETER_HEAP && section->start < section->end)
             TRY(add_section(runtime, section, survey));
@@ -167,5 +169,6 @@ void code_survey_deinit(struct code_survey *survey)
     vector_deinit(&survey->areas);
     vector_deinit(&survey->quirks);
     memory_watch_deinit(&survey->watch);
+    error_destroy(survey->gap);
     *survey = (struct code_survey){0};
 }

@@ -16,6 +16,7 @@ struct code_area {
 // Zero-initialise it. It holds nothing of the runtime, so it can outlast the stop.
 struct code_survey {
     VECTOR(struct code_area) areas; // in order, and disjoint
+    struct error *gap;              // why some may be missing
     frame_quirk_list quirks;
     struct memory_watch watch;
     struct stop_signal signal;

@@ -49,7 +49,7 @@ static struct error *make_map(struct invocation *call, struct perf_map *map)
     map->is_local = about->is_local && !about->core_path;
     TRY(code_survey_take(runtime, &map->survey));
     CLEANUP(vector_deinit) named_code_list names = {0};
-    struct omissions omissions = {0};
+    struct omissions omissions = omissions_of_survey(&map->survey);
     struct error *error = code_names_list(runtime, &map->survey, &names, &omissions);
     CLEANUP(error_cleanup) struct error *omission = omissions.first;
     TRY(error);
