@@ -119,7 +119,8 @@ static struct error *find_in_executable(struct target *target, struct file_fallb
     // Where the entry point is unknown, the executable is the file mapped lowest.
     const struct mapping *entry = mapping_list_find(mappings, target_about(target)->entry_point);
     vector_foreach (mapping, &mappings->all) {
-        if (mapping->path[0] != '/' || (entry && strcmp(mapping->path, entry->path) != 0))
+        // The bundled assemblies can be mapped below it.
+        if (mapping->path[0] != '/' || mapping->offset || (entry && strcmp(mapping->path, entry->path) != 0))
             continue;
         struct error *error = inspect(target, files, mapping, false, image);
         return image->descriptor ? error : error_unless_fatal(error);

@@ -24,6 +24,16 @@ const struct mapping *mapping_list_find(const struct mapping_list *list, uint64_
     return mapping && address < mapping->end ? mapping : NULL;
 }
 
+const struct mapping *mapping_list_file_start(const struct mapping_list *list, const struct mapping *mapping)
+{
+    for (size_t i = (size_t)(mapping - list->all.items) + 1; mapping->path[0] && i--;) {
+        const struct mapping *candidate = &list->all.items[i];
+        if (candidate->offset == 0 && strcmp(candidate->path, mapping->path) == 0)
+            return candidate;
+    }
+    return NULL;
+}
+
 void mapping_list_deinit(struct mapping_list *list)
 {
     vector_deinit(&list->all);

@@ -26,4 +26,7 @@ MUST_CHECK struct error *mapping_list_add(struct mapping_list *list, struct mapp
 // Returns NULL for an unmapped address.
 const struct mapping *mapping_list_find(const struct mapping_list *list, uint64_t address);
 
+// The mapping of the first page of the same file, at or before one of the list's mappings, or NULL.
+const struct mapping *mapping_list_file_start(const struct mapping_list *list, const struct mapping *mapping);
+
 void mapping_list_deinit(struct mapping_list *list);
