@@ -1,37 +1,20 @@
 #include "target/core_file.h"
 
 #include "base/cleanup.h"
-#include "target/core_notes.h"
+#include "target/core_kind.h"
+#include "target/core_state.h"
 #include "target/elf_headers.h"
 #include "target/mapped_file.h"
 
 #include <inttypes.h>
 
-struct segment {
-    uint64_t start;
-    uint64_t end;
-    struct span stored; // may be shorter than the range, or empty
-    bool is_executable;
-    bool is_inaccessible;
-};
-
 struct core_file {
     struct mapped_file file;
-    unsigned machine;
     uint64_t missing_bytes;
-    VECTOR(struct segment) segments;
+    struct core_layout layout;
     struct core_notes notes;
+    struct core_state state;
 };
-
-// The stored bytes from `address` to the end of its segment.
-static struct span stored_from(const struct core_file *core, uint64_t address)
-{
-    const struct segment *segment = vector_floor(&core->segments, address);
-    if (!segment || address - segment->start >= segment->stored.size)
-        return (struct span){0};
-    size_t offset = (size_t)(address - segment->start);
-    return (struct span){segment->stored.data + offset, segment->stored.size - offset};
-}
 
 static struct error *absent_error(const struct core_file *core, uint64_t address)
 {
@@ -43,7 +26,7 @@ static struct error *core_read(void *context, uint64_t address, void *buffer, si
 {
     const struct core_file *core = context;
     for (size_t done = 0; done < size;) {
-        struct span stored = stored_from(core, address + done);
+        struct span stored = core_layout_stored(&core->layout, address + done);
         if (!stored.size)
             return absent_error(core, address + done);
         size_t piece = MIN(stored.size, size - done);
@@ -55,12 +38,18 @@ static struct error *core_read(void *context, uint64_t address, void *buffer, si
 
 static const void *core_borrow(void *context, uint64_t address, size_t size)
 {
-    struct span stored = stored_from(context, address);
+    const struct core_file *core = context;
+    struct span stored = core_layout_stored(&core->layout, address);
     return stored.size >= size ? stored.data : NULL;
 }
 
+static bool is_inaccessible(const struct core_segment *segment)
+{
+    return !(segment->flags & (PF_R | PF_W | PF_X));
+}
+
 // Adds the parts of a segment that no file mapping covers.
-static struct error *add_anonymous(const struct mapping_list *files, const struct segment *segment,
+static struct error *add_anonymous(const struct mapping_list *files, const struct core_segment *segment,
                                    struct mapping_list *mappings)
 {
     for (uint64_t start = segment->start; start < segment->end;) {
@@ -75,8 +64,8 @@ static struct error *add_anonymous(const struct mapping_list *files, const struc
         TRY(mapping_list_add(mappings, (struct mapping){.start = start,
                                                         .end = end,
                                                         .path = "",
-                                                        .is_executable = segment->is_executable,
-                                                        .is_inaccessible = segment->is_inaccessible}));
+                                                        .is_executable = segment->flags & PF_X,
+                                                        .is_inaccessible = is_inaccessible(segment)}));
         start = end;
     }
     return NULL;
@@ -87,12 +76,12 @@ static struct error *core_list_mappings(void *context, struct mapping_list *mapp
     const struct core_file *core = context;
     vector_foreach (file, &core->notes.files.all) {
         struct mapping mapping = *file;
-        const struct segment *last = vector_floor(&core->segments, file->end - 1);
-        mapping.is_executable = last && last->end > file->start && last->is_executable;
-        mapping.is_inaccessible = last && last->end > file->start && last->is_inaccessible;
+        const struct core_segment *last = vector_floor(&core->layout.memory, file->end - 1);
+        mapping.is_executable = last && last->end > file->start && (last->flags & PF_X);
+        mapping.is_inaccessible = last && last->end > file->start && is_inaccessible(last);
         TRY(mapping_list_add(mappings, mapping));
     }
-    vector_foreach (segment, &core->segments)
+    vector_foreach (segment, &core->layout.memory)
         TRY(add_anonymous(&core->notes.files, segment, mappings));
     return NULL;
 }
@@ -109,7 +98,7 @@ static struct error *find_registers(const struct core_file *core, uint64_t id, s
 {
     vector_foreach (thread, &core->notes.threads) {
         if (thread->id == id) {
-            *blocks = (struct register_blocks){core->machine, thread->registers, thread->floating_registers};
+            *blocks = (struct register_blocks){core->layout.machine, thread->registers, thread->floating_registers};
             return NULL;
         }
     }
@@ -151,7 +140,7 @@ static void core_destroy(void *context)
 {
     struct core_file *core = context;
     core_notes_deinit(&core->notes);
-    vector_deinit(&core->segments);
+    core_layout_deinit(&core->layout);
     mapped_file_close(&core->file);
     free(core);
 }
@@ -168,34 +157,16 @@ static const struct target_ops core_ops = {
     .destroy = core_destroy,
 };
 
-static struct error *add_segment(struct core_file *core, const GElf_Phdr *header, struct data_model model)
-{
-    size_t offset = (size_t)MIN(header->p_offset, core->file.contents.size);
-    size_t size = (size_t)MIN(header->p_filesz, core->file.contents.size - offset);
-    struct span stored = {core->file.contents.data + offset, size};
-    core->missing_bytes += header->p_filesz - size;
-    if (header->p_type == PT_NOTE)
-        return core_notes_parse(stored, model, &core->notes);
-    if (header->p_type != PT_LOAD || header->p_vaddr + header->p_memsz <= header->p_vaddr)
-        return NULL;
-    stored.size = (size_t)MIN(stored.size, header->p_memsz);
-    return vector_push(&core->segments,
-                       (struct segment){header->p_vaddr, header->p_vaddr + header->p_memsz, stored,
-                                        header->p_flags & PF_X, !(header->p_flags & (PF_R | PF_W | PF_X))});
-}
-
 static struct error *parse(struct core_file *core)
 {
-    CLEANUP(elf_headers_deinit) struct elf_headers headers = {0};
-    if (!core->file.contents.size)
+    size_t size = core->file.contents.size;
+    if (!size)
         return error_new(ERROR_BAD_DATA, "it is empty");
-    TRY(elf_headers_parse(core->file.contents, &headers));
-    if (headers.type != ET_CORE)
-        return error_new(ERROR_BAD_DATA, "it is a program or a library");
-    core->machine = headers.machine;
-    vector_foreach (header, &headers.segments)
-        TRY(add_segment(core, header, headers.model));
-    vector_sort(&core->segments);
+    TRY(core_layout_parse(core->file.contents, &core->layout));
+    core->state = (struct core_state){.layout = &core->layout, .descriptor = -1};
+    core->missing_bytes = core->layout.whole_size - MIN(size, core->layout.whole_size);
+    vector_foreach (segment, &core->layout.notes)
+        TRY(core_notes_parse(segment->stored, core->layout.model, &core->notes));
     if (!core->notes.files.all.count) {
         return error_new(ERROR_BAD_DATA, "it has no list of mapped files%s",
                          core->missing_bytes ? ", because it is truncated" : "");
@@ -233,6 +204,9 @@ struct error *core_file_open(const char *path, struct target **result)
         .core_path = core->file.path,
         .missing_bytes = core->missing_bytes,
         .entry_point = core->notes.entry_point,
+        .writer = core_writer(&core->layout, &core->notes),
+        .scope = core_scope(&core->layout, &core->notes),
+        .core = &core->state,
     };
     return target_create(&core_ops, core, info, result);
 }

@@ -1,9 +1,17 @@
 #include "target/core_notes.h"
 
+#include "base/cleanup.h"
 #include "target/elf_headers.h"
+
+static struct error *too_many(int limit, const char *things)
+{
+    return error_new(ERROR_UNSUPPORTED, "it has more than %d %s, which is the limit", limit, things);
+}
 
 static struct error *parse_thread(struct cursor in, struct core_notes *notes)
 {
+    if (notes->threads.count == MAX_CORE_THREADS)
+        return too_many(MAX_CORE_THREADS, "threads");
     size_t word = in.model.pointer_size;
     cursor_skip(&in, 3 * sizeof(uint32_t)); // a summary of the signal, which only some writers fill
     int signal = cursor_u16(&in);
@@ -48,6 +56,8 @@ static void parse_auxiliary_vector(struct cursor in, struct core_notes *notes)
         uint64_t value = cursor_pointer(&in);
         if (key == AT_ENTRY)
             notes->entry_point = value;
+        else if (key == AT_PAGESZ)
+            notes->page_size = value;
     }
 }
 
@@ -57,6 +67,8 @@ static struct error *parse_files(struct cursor in, struct core_notes *notes)
     uint64_t page_size = cursor_pointer(&in);
     struct cursor names = in;
     cursor_skip(&names, count < UINT32_MAX ? count * 3 * in.model.pointer_size : UINT64_MAX);
+    if (!names.overrun && count > MAX_CORE_FILES)
+        return too_many(MAX_CORE_FILES, "mappings of files");
     for (uint64_t i = 0; i < count; i++) {
         struct mapping mapping = {0};
         mapping.start = cursor_pointer(&in);
@@ -72,10 +84,26 @@ static struct error *parse_files(struct cursor in, struct core_notes *notes)
     return NULL;
 }
 
+static const char *foreign_system(const char *owner)
+{
+    static const char *const systems[] = {"FreeBSD", "NetBSD", "OpenBSD"};
+    for (size_t i = 0; i < COUNT_OF(systems); i++) {
+        if (strncmp(owner, systems[i], strlen(systems[i])) == 0)
+            return systems[i];
+    }
+    return NULL;
+}
+
 struct error *core_notes_parse(struct span segment, struct data_model model, struct core_notes *notes)
 {
     struct cursor in = {.bytes = segment, .model = model};
     for (struct elf_note note; elf_next_note(&in, &note);) {
+        if (notes->count < COUNT_OF(notes->first_types))
+            notes->first_types[notes->count] = note.type;
+        if (++notes->count > MAX_CORE_NOTES)
+            return too_many(MAX_CORE_NOTES, "notes");
+        if (notes->count == 1)
+            notes->foreign_owner = foreign_system(note.owner);
         if (strcmp(note.owner, "CORE") != 0)
             continue;
         struct cursor contents = {.bytes = note.contents, .model = model};
@@ -85,7 +113,7 @@ struct error *core_notes_parse(struct span segment, struct data_model model, str
             parse_process(contents, notes);
         else if (note.type == NT_AUXV)
             parse_auxiliary_vector(contents, notes);
-        else if (note.type == NT_FILE)
+        else if (note.type == NT_FILE && !notes->files.all.count)
             TRY(parse_files(contents, notes));
         else if (notes->threads.count)
             parse_thread_detail(note.type, contents, notes);

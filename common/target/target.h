@@ -39,6 +39,17 @@ struct target_ops {
     struct error *(*get_signal)(void *context, struct stop_signal *signal);
 };
 
+// lldb writes no ELF cores.
+enum dump_writer { WRITER_UNKNOWN, WRITER_CREATEDUMP, WRITER_KERNEL, WRITER_GCORE };
+
+// What the writer set out to store. Any writer's dump can be full; the rest are createdump's.
+enum dump_scope {
+    SCOPE_UNKNOWN,
+    SCOPE_FULL, // with the contents of mapped files
+    SCOPE_HEAP,
+    SCOPE_MINI, // or triage: nothing in the file tells the two apart
+};
+
 struct target_info {
     uint64_t pid;
     const char *core_path;   // NULL for a live process
@@ -46,6 +57,9 @@ struct target_info {
     uint64_t entry_point;    // of the main executable; zero where unknown
     bool is_local;           // the process is the one that our /proc has under `pid`
     struct target *for_code; // the same process without a debugger's breakpoints, if this one shows them
+    enum dump_writer writer;
+    enum dump_scope scope;
+    const struct core_state *core; // see core_state.h; NULL unless this is a core file
 };
 
 // The ids by which the process knows its threads, which in a pid namespace are not the target's.

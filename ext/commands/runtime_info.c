@@ -3,6 +3,7 @@
 #include "commands/command.h"
 #include "contracts/feature_checks.h"
 #include "contracts/gc_mode.h"
+#include "target/core_kind.h"
 #include "thread_numbers.h"
 
 #include <inttypes.h>
@@ -68,6 +69,8 @@ static struct error *put_target(struct session *session, struct writer *out)
     out_begin_object(out, "target");
     out_string(out, "kind", "Target", info->core_path ? "core" : "process");
     out_string(out, "path", "File", info->core_path);
+    out_string(out, "writer", "Written By", info->core_path ? dump_writer_name(info->writer) : NULL);
+    out_string(out, "scope", "Scope", info->core_path ? dump_scope_name(info->scope) : NULL);
     out_number(out, "pid", "Process Id", info->pid);
     out_number(out, "threads", "Threads", threads.all.count);
     if (threads.all.count) {
