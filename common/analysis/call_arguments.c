@@ -1,11 +1,11 @@
-// Follows System V's rules through a signature, as far as its first value type. From there on the places
-// depend on that type's fields, and every word is of unknown kind.
+// Follows the calling convention through a signature, as far as its first value type. From there on the
+// places depend on that type's fields, and every word is of unknown kind.
 #include "analysis/call_arguments.h"
 
 #include "analysis/method_name.h"
 #include "contracts/reader.h"
 
-enum { INTEGER_REGISTERS = 6, REAL_REGISTERS = 8, HELPER_FLAG_COUNT = 2 };
+enum { REAL_REGISTERS = 8, HELPER_FLAG_COUNT = 2 };
 enum { SIGNATURE_HAS_THIS = 0x20, MAX_MODIFIERS = 64 };
 
 struct placing {
@@ -20,11 +20,11 @@ struct placing {
 static struct error *place(struct placing *placing, enum argument_kind kind)
 {
     struct reader *in = placing->in;
-    uint64_t slot =
-        placing->block +
-        (placing->integers < INTEGER_REGISTERS
-             ? layout_value(in, TransitionBlock_ArgumentRegisters) + X64_WORD * (uint64_t)placing->integers++
-             : layout_value(in, SizeOf_TransitionBlock) + X64_WORD * (uint64_t)placing->stack_words++);
+    uint64_t slot = placing->block + (placing->integers < in->runtime->cpu->integer_arguments
+                                          ? layout_value(in, TransitionBlock_ArgumentRegisters) +
+                                                STACK_WORD * (uint64_t)placing->integers++
+                                          : layout_value(in, SizeOf_TransitionBlock) +
+                                                STACK_WORD * (uint64_t)placing->stack_words++);
     return kind == ARGUMENT_PLAIN
                ? NULL
                : vector_push(&placing->arguments->words, (struct held_argument){slot, kind});
@@ -139,7 +139,7 @@ struct error *call_arguments_read(struct runtime *runtime, const struct stack_fr
         unknown = follow_signature(&placing, &method, &is_whole);
     }
     TRY(error_unless_fatal(unknown));
-    while (!is_whole && placing.integers < INTEGER_REGISTERS)
+    while (!is_whole && placing.integers < runtime->cpu->integer_arguments)
         TRY(place(&placing, ARGUMENT_UNKNOWN));
     arguments->has_more = !is_whole;
     return reader_finish(&in);

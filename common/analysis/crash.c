@@ -117,7 +117,7 @@ static struct error *find_message(struct runtime *runtime, const struct stack_fr
 {
     READER(in, runtime);
     uint64_t found = 0;
-    for (uint64_t slot = frame->sp; slot < end && slot - frame->sp < PROBE_REACH; slot += X64_WORD) {
+    for (uint64_t slot = frame->sp; slot < end && slot - frame->sp < PROBE_REACH; slot += STACK_WORD) {
         uint64_t word = read_pointer(&in, slot);
         TRY(reader_finish(&in));
         bool is_string = false;
@@ -192,7 +192,7 @@ static enum crash_kind kind_of_signal(const struct crash *crash)
         return CRASH_SIGNAL;
     const struct stack_frame *top = crash->stack.frames.items;
     // The guard page is met by a probe below the frame, or by the first use of the frame itself.
-    uint64_t frame_size = crash->stack.frames.count > 1 ? top[1].sp - top->sp : X64_WORD;
+    uint64_t frame_size = crash->stack.frames.count > 1 ? top[1].sp - top->sp : STACK_WORD;
     if (crash->signal.number == SIGSEGV && crash->signal.has_address &&
         crash->signal.address - top->sp + PROBE_REACH < PROBE_REACH + MIN(frame_size, PROBE_REACH))
         return CRASH_STACK_OVERFLOW;

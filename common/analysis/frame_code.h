@@ -21,6 +21,8 @@ struct frame_code {
     bool may_hide_saves;            // see frame_mend_saved_registers
     bool ends_call;                 // a call ends with this byte, or the code cannot be read
     bool jumps_through_table;       // as an entry of a PLT does
+    bool ends_signal;               // arm64's call of rt_sigreturn, which has no unwind table
+    bool is_hijack_stub;            // the start of what a hijacked method returns to on arm64
     struct native_library *library; // NULL for native code that is in no ELF image
 };
 
@@ -29,8 +31,10 @@ MUST_CHECK struct error *frame_code_find(struct runtime *runtime, uint64_t addre
                                          const struct frame_code **code);
 
 // For managed code, stubs and trampolines. An active frame was stopped at its pc, and is making no call.
+// `return_slot`, which may be NULL, gets the place of the return address, or zero for a register.
 MUST_CHECK struct error *frame_unwind(struct runtime *runtime, const struct frame_code *code, bool is_active,
-                                      const struct registers *callee, struct registers *caller);
+                                      const struct registers *callee, struct registers *caller,
+                                      uint64_t *return_slot);
 
 // .NET 11's allocation helpers push the callee-saved registers and then use one, but their unwind tables tell
 // only of the stack pointer. This corrects the `caller` that those tables gave.

@@ -35,14 +35,15 @@ static uint64_t slot_address(const struct activation *at, const struct gc_slot *
 static struct error *add_register(struct frame_scan *scan, const struct activation *at,
                                   struct stack_root root, unsigned which)
 {
+    const struct cpu *cpu = scan->sink.runtime->cpu;
     // At a call, these are for its result, which is not there yet.
     bool has_scratch = at->cause == CAUSE_HIJACK || (at->frame->is_active && at->cause != CAUSE_EXCEPTION);
-    if (!has_scratch && !(X64_CALLEE_SAVED >> which & 1))
+    if (!has_scratch && !(cpu->callee_saved >> which & 1))
         return NULL;
     if (register_is_known(at->registers, which)) {
         root.value = at->registers->values[which];
         root.slot = scan->places[which];
-        root.register_name = register_name(which);
+        root.register_name = register_name(cpu, which);
         root.is_conservative = scan->doubtful_registers >> which & 1;
         return sink_add(&scan->sink, root);
     }
@@ -107,7 +108,7 @@ static uint64_t end_of_outgoing(const struct activation *at)
         if (slot->base != SLOT_IN_REGISTER && slot_address(at, slot) >= at->frame->sp)
             end = MIN(end, slot_address(at, slot));
     }
-    for (unsigned which = 0; which < X64_RIP; which++) {
+    for (unsigned which = 0; at->frame->code->rule.saved >> which; which++) {
         if (at->frame->code->rule.saved >> which & 1)
             end = MIN(end, at->caller_sp - at->frame->code->rule.slots[which]);
     }
@@ -122,14 +123,14 @@ static struct error *add_loose_arguments(struct frame_scan *scan, const struct a
     return sink_guess_words(&scan->sink, start, start < at->frame->sp ? at->frame->sp : end_of_outgoing(at));
 }
 
-static uint64_t handler_key(const struct activation *at, bool is_exact)
+static uint64_t handler_key(const struct frame_scan *scan, const struct activation *at, bool is_exact)
 {
-    return at->registers->values[X64_RBP] + is_exact;
+    return at->registers->values[scan->sink.runtime->cpu->fp] + is_exact;
 }
 
 static bool has_handler(const struct frame_scan *scan, const struct activation *at, bool is_exact)
 {
-    const struct code_block *body = map_get(&scan->handlers, handler_key(at, is_exact));
+    const struct code_block *body = map_get(&scan->handlers, handler_key(scan, at, is_exact));
     return body && body->start == at->frame->code->body.start;
 }
 
@@ -173,7 +174,7 @@ static struct error *add_activation(struct frame_scan *scan, struct activation *
     TRY(is_exact ? add_exactly(scan, at) : add_by_guess(scan, at));
     if (!body->funclet_start || (at->slots && at->slots->is_filter))
         return NULL;
-    return map_put(&scan->handlers, handler_key(at, is_exact), (void *)body);
+    return map_put(&scan->handlers, handler_key(scan, at, is_exact), (void *)body);
 }
 
 // An active frame may be in its prologue or epilogue, and so have saved less than its rule says.
@@ -181,8 +182,8 @@ static void note_saved_registers(struct frame_scan *scan, const struct activatio
 {
     const struct frame_rule *rule = &at->frame->code->rule;
     bool is_settled = !at->frame->is_active || (at->slots && at->slots->liveness.is_described);
-    scan->doubtful_registers &= ~(uint32_t)rule->saved;
-    for (unsigned which = 0; which < X64_RIP; which++) {
+    scan->doubtful_registers &= ~rule->saved;
+    for (unsigned which = 0; rule->saved >> which; which++) {
         if (rule->saved >> which & 1)
             scan->places[which] = is_settled ? at->caller_sp - rule->slots[which] : 0;
     }
@@ -192,11 +193,12 @@ struct error *frame_roots_add(struct frame_scan *scan, const struct stack_frame 
                               const struct registers *registers, enum transition_cause cause)
 {
     struct registers caller;
-    struct error *error = frame_unwind(scan->sink.runtime, frame->code, frame->is_active, registers, &caller);
+    struct error *error =
+        frame_unwind(scan->sink.runtime, frame->code, frame->is_active, registers, &caller, NULL);
     // Then the walk has ended here too, and says why.
     if (error)
         return error_unless_fatal(error);
-    struct activation at = {frame, registers, caller.values[X64_RSP], cause};
+    struct activation at = {frame, registers, caller.values[scan->sink.runtime->cpu->sp], cause};
     TRY(add_activation(scan, &at));
     note_saved_registers(scan, &at);
     return NULL;

@@ -7,12 +7,12 @@
 // What the newer frames of a thread have shown. Zero-initialise it.
 struct frame_scan {
     struct root_sink sink;
-    stack_range_list unwound;    // see thread_unwound_ranges
-    bool is_unwinding_unknown;   // so that any frame may be dead
-    struct map handlers;         // their bodies, by frame pointer
-    uint64_t places[X64_RIP];    // where the registers are saved, or zero
-    uint32_t doubtful_registers; // a bit for each that the runtime's code may have changed without telling
-    uint64_t loose_arguments;    // where stack arguments begin that nothing has described, or zero
+    stack_range_list unwound;       // see thread_unwound_ranges
+    bool is_unwinding_unknown;      // so that any frame may be dead
+    struct map handlers;            // their bodies, by frame pointer
+    uint64_t places[MAX_REGISTERS]; // where the registers are saved, or zero
+    uint32_t doubtful_registers;    // a bit for each that the runtime's code may have changed without telling
+    uint64_t loose_arguments;       // where stack arguments begin that nothing has described, or zero
     bool is_in_helper; // the next frame is in a call during which the JIT may know that no GC starts
     bool has_guessed_registers;
 };

@@ -18,7 +18,7 @@ static struct error *read_liveness(struct runtime *runtime, uint64_t address, st
         if (!bytes)
             return error_no_memory();
         TRY(fallback_read(runtime->files, address, bytes, size));
-        struct error *error = gc_info_liveness((struct span){bytes, size}, query, liveness);
+        struct error *error = gc_info_liveness(runtime->cpu, (struct span){bytes, size}, query, liveness);
         if (!error || error_is_fatal(error) || !liveness->is_cut_short || size > MAX_GC_INFO_SIZE)
             return error;
         error_destroy(error);

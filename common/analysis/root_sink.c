@@ -2,9 +2,6 @@
 
 #include "contracts/reader.h"
 
-// Native code may keep values this far below its stack pointer.
-enum { RED_ZONE = 128 };
-
 enum { MAX_SPARE_STACK = 1 << 20 };
 
 struct error *sink_step_over(struct root_sink *sink, struct error *error)
@@ -45,7 +42,7 @@ struct error *sink_add_word(struct root_sink *sink, struct stack_root root)
 static struct error *guess_range(struct root_sink *sink, uint64_t start, uint64_t end)
 {
     READER(in, sink->runtime);
-    for (uint64_t slot = start - start % X64_WORD; slot < end && !in.error; slot += X64_WORD)
+    for (uint64_t slot = start - start % STACK_WORD; slot < end && !in.error; slot += STACK_WORD)
         TRY(sink_add(sink, (struct stack_root){read_pointer(&in, slot), slot, .is_conservative = true}));
     return sink_step_over(sink, reader_finish(&in));
 }
@@ -57,36 +54,38 @@ struct error *sink_guess_words(struct root_sink *sink, uint64_t start, uint64_t 
     const struct mapping_list *mappings = NULL;
     TRY(sink_step_over(sink, target_mappings(sink->runtime->target, &mappings)));
     const struct mapping *mapping = mappings ? mapping_list_find(mappings, start) : NULL;
-    uint64_t limit = MIN(mapping ? mapping->end : start + X64_WORD, start + MAX_SPARE_STACK);
+    uint64_t limit = MIN(mapping ? mapping->end : start + STACK_WORD, start + MAX_SPARE_STACK);
     return guess_range(sink, start, end >= start ? MIN(end, limit) : limit);
 }
 
 struct error *sink_guess_registers(struct root_sink *sink, const struct registers *registers)
 {
-    for (unsigned which = 0; which < X64_RIP; which++) {
+    const struct cpu *cpu = sink->runtime->cpu;
+    for (unsigned which = 0; which < cpu->pc; which++) {
         if (register_is_known(registers, which))
-            TRY(sink_add(sink,
-                         (struct stack_root){registers->values[which], .register_name = register_name(which),
-                                             .is_conservative = true}));
+            TRY(sink_add(sink, (struct stack_root){registers->values[which],
+                                                   .register_name = register_name(cpu, which),
+                                                   .is_conservative = true}));
     }
     return NULL;
 }
 
 struct error *sink_guess_newer(struct root_sink *sink, uint64_t end)
 {
+    const struct cpu *cpu = sink->runtime->cpu;
     struct registers now;
     struct error *error = target_registers(sink->runtime->target, sink->thread->os_id, &now);
     if (error)
         return sink_step_over(sink, error);
     sink->owner =
-        (struct stack_root){.ip = now.values[X64_RIP], .sp = now.values[X64_RSP], .holder = "native code"};
+        (struct stack_root){.ip = now.values[cpu->pc], .sp = now.values[cpu->sp], .holder = "native code"};
     TRY(sink_guess_registers(sink, &now));
     // A dump may begin a stack at the page of its pointer.
-    uint64_t sp = now.values[X64_RSP];
+    uint64_t sp = now.values[cpu->sp];
     uint8_t byte;
-    struct error *absent = target_read(sink->runtime->target, sp - RED_ZONE, &byte, sizeof byte);
+    struct error *absent = target_read(sink->runtime->target, sp - cpu->red_zone, &byte, sizeof byte);
     if (!absent)
-        TRY(guess_range(sink, sp - RED_ZONE, sp));
+        TRY(guess_range(sink, sp - cpu->red_zone, sp));
     TRY(error_unless_fatal(absent));
     return sink_guess_words(sink, sp, end);
 }

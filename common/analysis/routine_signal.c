@@ -20,7 +20,7 @@ static struct error *is_write_barrier(struct runtime *runtime, const struct regi
     // mov [rdi], rsi; mov rcx, [rsi]; mov [rdi], rcx
     static const uint8_t moves[][MOVE_SIZE] = {{0x48, 0x89, 0x37}, {0x48, 0x8b, 0x0e}, {0x48, 0x89, 0x0f}};
     uint8_t instruction[MOVE_SIZE];
-    uint8_t top[X64_WORD];
+    uint8_t top[STACK_WORD];
     const struct frame_code *caller;
     TRY(target_read(runtime->target, registers->values[X64_RIP], instruction, sizeof instruction));
     TRY(target_read(runtime->target, registers->values[X64_RSP], top, sizeof top));
@@ -34,7 +34,7 @@ struct error *signal_is_routine(struct runtime *runtime, const struct stop_signa
 {
     *is_routine = signal_is_always_routine(signal->number);
     bool is_null = signal->number == SIGSEGV && signal->address < NULL_AREA_SIZE;
-    if (!signal->has_address || (!is_null && signal->number != SIGFPE))
+    if (runtime->cpu != &cpu_x64 || !signal->has_address || (!is_null && signal->number != SIGFPE))
         return NULL;
     struct registers registers;
     const struct frame_code *code;

@@ -40,17 +40,18 @@ static struct error *add_running_code(struct frame_scan *scan, const struct stac
 {
     if (!scan->sink.thread->is_cooperative && !stack->failure)
         return NULL;
+    const struct cpu *cpu = scan->sink.runtime->cpu;
     uint64_t sp = 0;
     TRY(sink_step_over(&scan->sink,
                        target_register(scan->sink.runtime->target, scan->sink.thread->os_id, "sp", &sp)));
     const struct stack_frame *newest = stack->frames.count ? stack->frames.items : NULL;
     if (newest && frame_is_managed(newest) && newest->is_active && newest->sp == sp)
         return NULL;
-    uint64_t end = newest ? stack->registers.items->values[X64_RSP] : scan->sink.bounds.end;
+    uint64_t end = newest ? stack->registers.items->values[cpu->sp] : scan->sink.bounds.end;
     // A stub that leaves no Frame may be passing a call on.
     scan->is_in_helper = newest && !newest->transition && !newest->is_active;
     scan->loose_arguments = scan->is_in_helper ? end : 0;
-    scan->doubtful_registers = scan->is_in_helper ? X64_CALLEE_SAVED : 0;
+    scan->doubtful_registers = scan->is_in_helper ? cpu->callee_saved : 0;
     return sink_guess_newer(&scan->sink, end);
 }
 
@@ -58,10 +59,10 @@ static struct error *add_unwalked(struct frame_scan *scan, struct stack *stack)
 {
     if (stack->frames.count) {
         const struct registers *last = &stack->registers.items[stack->frames.count - 1];
-        scan->sink.owner =
-            (struct stack_root){.sp = last->values[X64_RSP], .holder = "frames that cannot be walked"};
+        uint64_t sp = last->values[scan->sink.runtime->cpu->sp];
+        scan->sink.owner = (struct stack_root){.sp = sp, .holder = "frames that cannot be walked"};
         TRY(sink_guess_registers(&scan->sink, last));
-        TRY(sink_guess_words(&scan->sink, last->values[X64_RSP], scan->sink.bounds.end));
+        TRY(sink_guess_words(&scan->sink, sp, scan->sink.bounds.end));
     }
     return sink_step_over(&scan->sink, TAKE(stack->failure));
 }
@@ -78,7 +79,7 @@ static struct error *add_protected(struct frame_scan *scan)
         if (words->is_mixed)
             TRY(sink_guess_words(sink, words->range.start, words->range.end));
         for (uint64_t slot = words->range.start; !words->is_mixed && slot < words->range.end;
-             slot += X64_WORD)
+             slot += STACK_WORD)
             TRY(sink_add_word(sink, (struct stack_root){.slot = slot,
                                                         .is_interior = words->is_interior,
                                                         .is_pinned = words->is_pinned}));
@@ -104,7 +105,7 @@ struct error *stack_roots_list(struct runtime *runtime, const struct managed_thr
     for (size_t i = 0; i < stack.frames.count; i++) {
         const struct stack_frame *frame = &stack.frames.items[i];
         const struct registers *registers = &stack.registers.items[i];
-        TRY(frame->transition ? add_transition(&scan, frame, registers->values[X64_RSP])
+        TRY(frame->transition ? add_transition(&scan, frame, registers->values[runtime->cpu->sp])
                               : frame_roots_add(&scan, frame, registers, cause));
         cause = frame->cause;
         scan.is_in_helper = false;

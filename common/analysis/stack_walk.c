@@ -3,9 +3,9 @@
 // nothing for its helpers; the second needs no files, and overrules the first where they disagree.
 #include "analysis/stack_walk.h"
 
+#include "analysis/native_step.h"
 #include "base/first_error.h"
 #include "contracts/reader.h"
-#include "image/native_unwind.h"
 
 #include <inttypes.h>
 
@@ -19,6 +19,7 @@ struct position {
 
 struct walk {
     struct runtime *runtime;
+    const struct cpu *cpu;
     const struct managed_thread *thread;
     unsigned options;
     struct stack *stack;
@@ -37,9 +38,14 @@ static void walk_deinit(struct walk *walk)
     error_destroy(walk->transitions_failure);
 }
 
-static uint64_t sp_of(const struct registers *registers)
+static uint64_t sp_of(const struct walk *walk, const struct registers *registers)
 {
-    return registers->values[X64_RSP];
+    return registers->values[walk->cpu->sp];
+}
+
+static uint64_t pc_of(const struct walk *walk, const struct registers *registers)
+{
+    return registers->values[walk->cpu->pc];
 }
 
 // Consumes `error`. The first reason is kept, and the walk goes on.
@@ -56,7 +62,7 @@ static struct error *add_frame(struct walk *walk, struct stack_frame frame, cons
 
 static struct error *add_position(struct walk *walk, const struct position *at)
 {
-    struct stack_frame frame = {at->registers.values[X64_RIP], sp_of(&at->registers), at->code,
+    struct stack_frame frame = {pc_of(walk, &at->registers), sp_of(walk, &at->registers), at->code,
                                 .is_active = at->is_active};
     return add_frame(walk, frame, &at->registers);
 }
@@ -69,7 +75,7 @@ static void drop_frames_from(struct walk *walk, size_t count)
 
 static struct error *locate(struct walk *walk, struct position *at)
 {
-    return frame_code_find(walk->runtime, at->registers.values[X64_RIP] - !at->is_active, &at->code);
+    return frame_code_find(walk->runtime, pc_of(walk, &at->registers) - !at->is_active, &at->code);
 }
 
 static const struct transition *next_transition(const struct walk *walk)
@@ -78,99 +84,78 @@ static const struct transition *next_transition(const struct walk *walk)
                                                            : NULL;
 }
 
-static struct error *bad_return_error(const struct registers *caller)
+// `slot` is where the address was, if that is known.
+static struct error *bad_return_error(const struct walk *walk, const struct registers *caller, uint64_t slot)
 {
+    if (walk->cpu->lr == NO_REGISTER)
+        slot = sp_of(walk, caller) - STACK_WORD;
+    if (!slot)
+        return error_new(ERROR_BAD_DATA,
+                         "the frame below 0x%" PRIx64 " returns to 0x%" PRIx64
+                         ", which is no return address, so the stack is overwritten there",
+                         sp_of(walk, caller), pc_of(walk, caller));
     return error_new(ERROR_BAD_DATA,
                      "the word at 0x%" PRIx64 " is 0x%" PRIx64
                      ", which is no return address, so the stack is overwritten there",
-                     sp_of(caller) - X64_WORD, caller->values[X64_RIP]);
+                     slot, pc_of(walk, caller));
+}
+
+static struct error *locate_caller(struct walk *walk, struct position *caller)
+{
+    if (walk->cpu->lr != NO_REGISTER && !caller->is_active)
+        TRY(return_address_strip(walk->runtime, &caller->registers.values[walk->cpu->pc]));
+    return locate(walk, caller);
+}
+
+// On arm64 the false address goes on into the link register, and from there into the stub's own frame.
+static struct error *undo_hijack(struct walk *walk, const struct position *at, uint64_t slot,
+                                 struct position *caller)
+{
+    if (!walk->hijack.slot || caller->is_active ||
+        (slot != walk->hijack.slot && !caller->code->is_hijack_stub))
+        return NULL;
+    READER(in, walk->runtime);
+    caller->registers.values[walk->cpu->pc] = read_pointer(&in, walk->hijack.original);
+    TRY(reader_finish(&in));
+    if (slot == walk->hijack.slot)
+        walk->stack->hijacked = (struct stack_quirk){at->code->address, slot, walk->hijack.original};
+    return locate_caller(walk, caller);
 }
 
 static struct error *step_over_runtime_code(struct walk *walk)
 {
     if (walk->at.code->owner == CODE_MANAGED || walk->options & WALK_NATIVE)
         TRY(add_position(walk, &walk->at));
-    struct position caller = {0};
-    TRY(frame_unwind(walk->runtime, walk->at.code, walk->at.is_active, &walk->at.registers,
-                     &caller.registers));
-    if (walk->hijack.slot == sp_of(&caller.registers) - X64_WORD) {
-        READER(in, walk->runtime);
-        caller.registers.values[X64_RIP] = read_pointer(&in, walk->hijack.original);
-        TRY(reader_finish(&in));
-        walk->stack->hijacked =
-            (struct stack_quirk){walk->at.code->address, walk->hijack.slot, walk->hijack.original};
-    }
-    TRY(locate(walk, &caller));
+    struct position caller;
+    uint64_t slot;
+    caller.is_active = false;
+    TRY(frame_unwind(walk->runtime, walk->at.code, walk->at.is_active, &walk->at.registers, &caller.registers,
+                     &slot));
+    TRY(locate_caller(walk, &caller));
+    TRY(undo_hijack(walk, &walk->at, slot, &caller));
     if (caller.code->owner == CODE_NONE || !caller.code->ends_call)
-        return bad_return_error(&caller.registers);
+        return bad_return_error(walk, &caller.registers, slot);
     walk->at = caller;
-    walk->managed_sp = sp_of(&caller.registers);
-    while (next_transition(walk) && sp_of(&next_transition(walk)->registers) < walk->managed_sp)
+    walk->managed_sp = sp_of(walk, &caller.registers);
+    while (next_transition(walk) && sp_of(walk, &next_transition(walk)->registers) < walk->managed_sp)
         walk->next_transition++;
     return NULL;
 }
 
-// After a call through a bad pointer, and at the jump of a PLT entry, the return address is still on top.
-// libcoreclr's PLT has no unwind information.
-static bool is_just_called(const struct position *at)
-{
-    return at->is_active && (at->code->owner == CODE_NONE || at->code->jumps_through_table);
-}
-
-// The C library ends the unwind table of clone before its system call, since two threads return from that.
-static struct error *is_cloning(struct walk *walk, const struct position *at, bool *result)
-{
-    static const uint8_t call_and_test[] = {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c};
-    enum { SYSTEM_CALL_SIZE = 2 };
-    void *frame;
-    CLEANUP(error_cleanup)
-    struct error *no_table = native_library_frame(at->code->library, at->code->address, &frame);
-    uint8_t code[sizeof call_and_test] = {0};
-    if (no_table)
-        TRY(error_unless_fatal(
-            fallback_read(walk->runtime->files, at->code->address - SYSTEM_CALL_SIZE, code, sizeof code)));
-    *result = memcmp(code, call_and_test, sizeof code) == 0 && at->registers.values[X64_RAX];
-    return NULL;
-}
-
-static struct error *step_out_of_call(struct walk *walk, const struct position *at, struct registers *caller)
-{
-    READER(in, walk->runtime);
-    *caller = at->registers;
-    caller->values[X64_RIP] = read_uint(&in, sp_of(caller), X64_WORD);
-    caller->values[X64_RSP] += X64_WORD;
-    return reader_finish(&in);
-}
-
 static struct error *step_over_native(struct walk *walk, struct position *at, enum native_step *step)
 {
-    struct position caller = {0};
-    *step = NATIVE_RETURNS;
-    if (at->code->is_trampoline && at->code->rule.is_signal)
-        *step = NATIVE_INTERRUPTED;
-    bool is_frameless = is_just_called(at);
-    if (!is_frameless && at->is_active && at->code->library)
-        TRY(is_cloning(walk, at, &is_frameless));
-    if (is_frameless)
-        TRY(step_out_of_call(walk, at, &caller.registers));
-    else if (at->code->is_trampoline)
-        TRY(frame_unwind(walk->runtime, at->code, false, &at->registers, &caller.registers));
-    else if (at->code->library)
-        TRY(native_unwind(walk->runtime->target, at->code->library, at->code->address, &at->registers,
-                          &caller.registers, step));
-    else
-        return error_new(ERROR_NOT_FOUND, "the code at 0x%" PRIx64 " has no unwind information",
-                         at->registers.values[X64_RIP]);
+    struct position caller;
+    TRY(native_step(walk->runtime, at->code, at->is_active, &at->registers, &caller.registers, step));
     if (*step == NATIVE_OUTERMOST)
         return NULL;
-    TRY(frame_mend_saved_registers(walk->runtime, at->code, &at->registers, &caller.registers));
     caller.is_active = *step == NATIVE_INTERRUPTED;
-    TRY(locate(walk, &caller));
+    TRY(locate_caller(walk, &caller));
+    TRY(undo_hijack(walk, at, 0, &caller));
     bool is_plausible = caller.code->owner == CODE_NATIVE
                             ? at->code->library || caller.code->ends_call
                             : caller.code->owner != CODE_NONE && caller.code->ends_call;
     if (!is_plausible && !caller.is_active)
-        return bad_return_error(&caller.registers);
+        return bad_return_error(walk, &caller.registers, 0);
     *at = caller;
     return NULL;
 }
@@ -179,7 +164,7 @@ static struct error *step_over_native(struct walk *walk, struct position *at, en
 static struct error *unwind_native_run(struct walk *walk, struct position *at)
 {
     for (unsigned switches = 0; at->code->owner == CODE_NATIVE || at->code->owner == CODE_NONE;) {
-        uint64_t sp = sp_of(&at->registers);
+        uint64_t sp = sp_of(walk, &at->registers);
         enum native_step step;
         if (walk->options & WALK_NATIVE)
             TRY(add_position(walk, at));
@@ -191,7 +176,7 @@ static struct error *unwind_native_run(struct walk *walk, struct position *at)
         if (step == NATIVE_INTERRUPTED && walk->options & WALK_NATIVE)
             walk->stack->frames.items[walk->stack->frames.count - 1].is_signal = true;
         // A signal handler can run on a stack of its own, which may lie anywhere.
-        if (sp_of(&at->registers) <= sp && ++switches > MAX_STACK_SWITCHES)
+        if (sp_of(walk, &at->registers) <= sp && ++switches > MAX_STACK_SWITCHES)
             return error_new(ERROR_BAD_DATA, "the native frames at 0x%" PRIx64 " lead in a circle", sp);
     }
     return NULL;
@@ -202,17 +187,17 @@ static struct error *take_transition(struct walk *walk, const struct position *a
 {
     const struct transition *transition = &walk->transitions.items[walk->next_transition++];
     struct position at = {transition->registers, transition->is_interrupted};
-    bool is_same_frame = arrival && sp_of(&arrival->registers) == sp_of(&at.registers);
-    for (unsigned which = 0; is_same_frame && which < X64_REGISTER_COUNT; which++) {
+    bool is_same_frame = arrival && sp_of(walk, &arrival->registers) == sp_of(walk, &at.registers);
+    for (unsigned which = 0; is_same_frame && which <= walk->cpu->pc; which++) {
         if (!register_is_known(&at.registers, which) && register_is_known(&arrival->registers, which))
             register_set(&at.registers, which, arrival->registers.values[which]);
     }
     TRY(locate(walk, &at));
-    if (at.code->owner == CODE_NONE || sp_of(&at.registers) < walk->managed_sp)
+    if (at.code->owner == CODE_NONE || sp_of(walk, &at.registers) < walk->managed_sp)
         return error_new(ERROR_BAD_DATA, "the runtime's Frame at 0x%" PRIx64 " is overwritten",
                          transition->address);
     walk->at = at;
-    struct stack_frame frame = {at.registers.values[X64_RIP], transition->address,
+    struct stack_frame frame = {pc_of(walk, &at.registers), transition->address,
                                 .transition = transition->name, .callee = transition->callee,
                                 .cause = transition->cause};
     return add_frame(walk, frame, &at.registers);
@@ -224,12 +209,13 @@ static void mend_moved_stack(struct walk *walk, const struct transition *transit
 {
     const struct registers *real = &transition->registers;
     if (!arrival->is_active || !transition->is_interrupted ||
-        register_is_known(&arrival->registers, X64_RAX) ||
-        arrival->registers.values[X64_RIP] != real->values[X64_RIP] ||
-        sp_of(&arrival->registers) == sp_of(real))
+        arrival->registers.known == all_registers(walk->cpu) ||
+        pc_of(walk, &arrival->registers) != pc_of(walk, real) ||
+        sp_of(walk, &arrival->registers) == sp_of(walk, real))
         return;
-    walk->stack->moved = (struct stack_quirk){real->values[X64_RIP], sp_of(&arrival->registers), sp_of(real)};
-    arrival->registers.values[X64_RSP] = sp_of(real);
+    walk->stack->moved =
+        (struct stack_quirk){pc_of(walk, real), sp_of(walk, &arrival->registers), sp_of(walk, real)};
+    arrival->registers.values[walk->cpu->sp] = sp_of(walk, real);
 }
 
 // A P/Invoke stub's Frame goes on naming the native call after it has returned, while the stub calls helpers.
@@ -237,7 +223,7 @@ static bool has_moved_on(const struct walk *walk, const struct transition *trans
                          const struct position *arrival)
 {
     return walk->thread->is_cooperative && transition->cause == CAUSE_NATIVE_CALL &&
-           arrival->registers.values[X64_RIP] != transition->registers.values[X64_RIP];
+           pc_of(walk, &arrival->registers) != pc_of(walk, &transition->registers);
 }
 
 static struct error *step_over_native_run(struct walk *walk, bool is_newest)
@@ -253,16 +239,16 @@ static struct error *step_over_native_run(struct walk *walk, bool is_newest)
     bool has_arrived = is_needed && !failure && arrival.code;
     if (has_arrived && transition)
         mend_moved_stack(walk, transition, &arrival);
-    uint64_t arrival_sp = sp_of(&arrival.registers);
+    uint64_t arrival_sp = sp_of(walk, &arrival.registers);
     if (has_arrived &&
-        (arrival_sp < walk->managed_sp || (transition && arrival_sp > sp_of(&transition->registers)))) {
+        (arrival_sp < walk->managed_sp || (transition && arrival_sp > sp_of(walk, &transition->registers)))) {
         drop_frames_from(walk, MIN(first + 1, walk->stack->frames.count));
         failure =
             error_new(ERROR_BAD_DATA, "the unwind tables of native code disagree with the runtime's Frames");
         has_arrived = false;
     }
     if (has_arrived && (is_newest || shows_all) &&
-        (!transition || arrival_sp < sp_of(&transition->registers) ||
+        (!transition || arrival_sp < sp_of(walk, &transition->registers) ||
          (is_newest && has_moved_on(walk, transition, &arrival)))) {
         walk->at = arrival;
         return NULL;
@@ -308,7 +294,8 @@ struct error *stack_walk(struct runtime *runtime, uint64_t os_id, const struct m
                          unsigned options, struct stack *stack)
 {
     CLEANUP(walk_deinit)
-    struct walk walk = {.runtime = runtime, .thread = thread, .options = options, .stack = stack};
+    struct walk walk = {
+        .runtime = runtime, .cpu = runtime->cpu, .thread = thread, .options = options, .stack = stack};
     struct error *error = run(&walk, os_id);
     // What ends the stack matters more than a gap in it.
     if (error)

@@ -28,13 +28,14 @@ static const struct variable_home *find_home(const struct variable_frame *frame,
     return NULL;
 }
 
-// No vector register outlives a call, so only a thread's newest frame has any.
+// Vector registers are not followed through calls, so only a thread's newest frame has any.
 static struct error *read_vector(const struct variable_frame *frame, uint32_t which,
                                  struct variable_value *value)
 {
-    if (which >= X64_VECTOR_COUNT)
+    const struct cpu *cpu = frame->runtime->cpu;
+    if (which >= cpu->vector_count)
         return NULL;
-    snprintf(value->in_register, sizeof value->in_register, "xmm%u", which);
+    snprintf(value->in_register, sizeof value->in_register, "%s%u", cpu->vector_prefix, which);
     if (!frame->os_id)
         return NULL;
     TRY(target_register(frame->runtime->target, frame->os_id, value->in_register, &value->bits));
@@ -46,12 +47,13 @@ static struct error *read_vector(const struct variable_frame *frame, uint32_t wh
 static struct error *locate(const struct variable_frame *frame, const struct variable_home *home,
                             struct variable_value *value)
 {
+    const struct cpu *cpu = frame->runtime->cpu;
     if (home->kind == HOME_VECTOR)
         return read_vector(frame, home->which, value);
-    if (home->kind == HOME_SPLIT || home->which > X64_R15)
+    if (home->kind == HOME_SPLIT || home->which >= cpu->pc)
         return NULL;
     if (home->kind == HOME_REGISTER)
-        snprintf(value->in_register, sizeof value->in_register, "%s", register_name(home->which));
+        snprintf(value->in_register, sizeof value->in_register, "%s", register_name(cpu, home->which));
     if (!register_is_known(frame->registers, home->which))
         return NULL;
     uint64_t contents = frame->registers->values[home->which];

@@ -2,6 +2,8 @@
 
 #include "contracts/reader.h"
 #include "contracts/ready_to_run.h"
+#include "contracts/unwind_info.h"
+#include "image/arm64_unwind.h"
 
 #include <inttypes.h>
 
@@ -23,13 +25,15 @@ static struct error *list_compiled(struct runtime *runtime, const struct code_bl
     uint64_t entry = field_address(&in, body->header, RealCodeHeader_UnwindInfos);
     uint64_t base = body->start - read_field(&in, entry, RuntimeFunction_BeginAddress);
     for (uint32_t i = 0; i < count && !in.error; i++, entry += layout_value(&in, SizeOf_RuntimeFunction)) {
-        TRY(vector_push(functions,
-                        (struct code_function){
-                            .start = base + read_field(&in, entry, RuntimeFunction_BeginAddress),
-                            .end = base + read_field(&in, entry, RuntimeFunction_EndAddress),
-                            .unwind_info = base + read_field(&in, entry, RuntimeFunction_UnwindData),
-                            .index = i,
-                        }));
+        struct code_function function = {
+            .start = base + read_field(&in, entry, RuntimeFunction_BeginAddress),
+            .unwind_info = base + read_field(&in, entry, RuntimeFunction_UnwindData),
+            .index = i,
+        };
+        function.end = reader_has(&in, RuntimeFunction_EndAddress)
+                           ? base + read_field(&in, entry, RuntimeFunction_EndAddress)
+                           : unwind_info_function_end(&in, function.unwind_info, function.start);
+        TRY(vector_push(functions, function));
     }
     return reader_finish(&in);
 }
@@ -99,6 +103,45 @@ struct error *code_function_prolog(struct runtime *runtime, const struct code_bl
     prolog_mark_done(prolog);
     prolog->is_chained = true;
     return NULL;
+}
+
+static struct error *view_xdata(struct runtime *runtime, const struct code_function *function,
+                                struct span *info)
+{
+    TRY(fallback_view(runtime->files, function->unwind_info, 2 * sizeof(uint32_t), info));
+    struct xdata_header header =
+        xdata_header_parse((uint32_t)decode_uint(info->data, sizeof(uint32_t), false),
+                           (uint32_t)decode_uint(info->data + sizeof(uint32_t), sizeof(uint32_t), false));
+    return fallback_view(runtime->files, function->unwind_info, header.size, info);
+}
+
+struct error *code_function_rule(struct runtime *runtime, const struct code_block *body,
+                                 const struct code_function *function, uint64_t address,
+                                 struct frame_rule *rule)
+{
+    if (runtime->cpu == &cpu_arm64) {
+        struct span info;
+        TRY(view_xdata(runtime, function, &info));
+        return xdata_body_rule(info, rule);
+    }
+    struct prolog prolog;
+    TRY(code_function_prolog(runtime, body, function, &prolog));
+    *rule = prolog_rule_at(&prolog, (uint32_t)(address - function->start));
+    return NULL;
+}
+
+struct error *code_function_rows(struct runtime *runtime, const struct code_block *body,
+                                 const struct code_function *function, const struct code_window *code,
+                                 unwind_row_list *rows)
+{
+    if (runtime->cpu == &cpu_arm64) {
+        struct span info;
+        TRY(view_xdata(runtime, function, &info));
+        return xdata_rows(info, code, rows);
+    }
+    struct prolog prolog;
+    TRY(code_function_prolog(runtime, body, function, &prolog));
+    return unwind_rows_of_function(&prolog, code, rows);
 }
 
 uint32_t code_block_offset(const struct code_block *body, uint64_t address)

@@ -3,17 +3,29 @@
 #include "contracts/feature_checks.h"
 #include "contracts/nibble_map.h"
 #include "contracts/ready_to_run.h"
+#include "contracts/unwind_info.h"
 #include "image/gc_info.h"
 
 enum { OLDEST_GC_INFO = 4, NEWEST_GC_INFO = 5, MAX_FUNCLETS = 1 << 16 };
 
 struct error *execution_manager_check(struct runtime *runtime)
 {
-    if (strcmp(runtime->architecture, "x64") != 0) {
-        return error_new(ERROR_UNSUPPORTED,
-                         "this runtime's CPU is %s, and this clrlens reads x64 code only. Use dotnet-dump",
-                         runtime->architecture);
+    if (!cpu_named(runtime->architecture)) {
+        return error_new(
+            ERROR_UNSUPPORTED,
+            "this runtime's CPU is %s, and this clrlens reads x64 and arm64 code only. Use dotnet-dump",
+            runtime->architecture);
     }
+    const struct target_info *about = target_about(runtime->target);
+    if (!about->core_path && runtime->cpu != &cpu_x64)
+        return error_new(
+            ERROR_UNSUPPORTED,
+            "clrlens reads the code and stacks of %s processes from dumps only, and cannot trace or "
+            "profile them. Take a dump with createdump or gcore",
+            runtime->architecture);
+    if (about->core_path && about->machine != runtime->cpu->machine)
+        return error_new(ERROR_BAD_DATA, "the dump's header names another CPU than its %s runtime",
+                         runtime->architecture);
     READER(in, runtime);
     unsigned version = (unsigned)layout_value(&in, Global_GCInfoVersion);
     if (version < OLDEST_GC_INFO || version > NEWEST_GC_INFO)
@@ -27,14 +39,14 @@ struct error *code_length_from_gc_info(struct runtime *runtime, uint64_t address
     uint8_t bytes[GC_INFO_LENGTH_BYTES];
     CLEANUP(error_cleanup) struct error *error = fallback_read(runtime->files, address, bytes, sizeof bytes);
     if (!error)
-        return gc_info_code_length((struct span){bytes, sizeof bytes}, length);
+        return gc_info_code_length(runtime->cpu, (struct span){bytes, sizeof bytes}, length);
     if (error_is_fatal(error))
         return TAKE(error);
     // A short GC info can lie at the very end of what is readable.
     for (size_t size = sizeof bytes - 1; size; size--) {
         struct error *shorter = target_read(runtime->target, address, bytes, size);
         if (!shorter)
-            shorter = gc_info_code_length((struct span){bytes, size}, length);
+            shorter = gc_info_code_length(runtime->cpu, (struct span){bytes, size}, length);
         if (!shorter)
             return NULL;
         TRY(error_unless_fatal(shorter));
@@ -68,7 +80,8 @@ struct error *code_block_at(struct runtime *runtime, const struct range_section 
     return code_length_from_gc_info(runtime, block->gc_info, &block->size);
 }
 
-// The first unwind info is the method's own; each later one begins a funclet.
+// The first unwind info is the method's own; each later one begins a funclet, or goes on with a very long
+// function.
 static uint64_t find_funclet(struct reader *in, const struct code_block *block)
 {
     uint64_t count = MIN(read_field(in, block->header, RealCodeHeader_NumUnwindInfos), MAX_FUNCLETS);
@@ -79,7 +92,11 @@ static uint64_t find_funclet(struct reader *in, const struct code_block *block)
     for (uint64_t i = count - 1; i; i--) {
         uint64_t function = functions + i * layout_value(in, SizeOf_RuntimeFunction);
         uint64_t offset = read_field(in, function, RuntimeFunction_BeginAddress) - first;
-        if (offset <= block->offset)
+        if (offset > block->offset)
+            continue;
+        if (in->runtime->cpu == &cpu_x64 ||
+            !unwind_info_continues(in, block->start - first +
+                                           read_field(in, function, RuntimeFunction_UnwindData)))
             return block->start + offset;
     }
     return 0;

@@ -110,5 +110,5 @@ struct error *body_variable_homes(struct runtime *runtime, const struct code_blo
 {
     struct span bytes;
     TRY(view_part(runtime, body, false, &bytes));
-    return debug_info_parse_variables(bytes, format_of(runtime), homes);
+    return debug_info_parse_variables(runtime->cpu, bytes, format_of(runtime), homes);
 }

@@ -6,9 +6,7 @@
 
 #include "contracts/pointer_map.h"
 #include "contracts/reader.h"
-#include "image/x64_unwind.h"
-
-enum { UNWIND_FLAGS_SHIFT = 3, UNWIND_FLAG_CHAINED = 0x4 };
+#include "contracts/unwind_info.h"
 
 #define NO_FUNCTION UINT32_MAX
 
@@ -116,12 +114,15 @@ static uint64_t function_address(struct reader *in, const struct image *image, u
 
 static struct code_function function_at(struct reader *in, const struct image *image, uint32_t index)
 {
-    return (struct code_function){
+    struct code_function function = {
         .index = index,
         .start = function_address(in, image, index, RuntimeFunction_BeginAddress),
-        .end = function_address(in, image, index, RuntimeFunction_EndAddress),
         .unwind_info = function_address(in, image, index, RuntimeFunction_UnwindData),
     };
+    function.end = reader_has(in, RuntimeFunction_EndAddress)
+                       ? function_address(in, image, index, RuntimeFunction_EndAddress)
+                       : unwind_info_function_end(in, function.unwind_info, function.start);
+    return function;
 }
 
 // Probes the same entries as the runtime's own search, which are the ones that a dump keeps.
@@ -176,10 +177,7 @@ static struct error *measure(struct reader *in, const struct image *image, struc
     if (main.start != method->entry)
         return error_new(ERROR_BAD_DATA,
                          "a ReadyToRun method's entry point is not in its image's table of functions");
-    // The GC info follows the unwind codes and a personality routine.
-    uint8_t header[UNWIND_HEADER_SIZE];
-    TRY(fallback_read(in->runtime->files, main.unwind_info, header, sizeof header));
-    method->gc_info = main.unwind_info + prolog_size(header) + sizeof(uint32_t);
+    method->gc_info = unwind_info_gc_info(in, main.unwind_info);
 
     size_t pair = floor_pair(image, true, main.index);
     if (pair != SIZE_MAX && pair_member(image, pair, true) == main.index) {
@@ -264,6 +262,18 @@ static struct error *find_unlisted(struct reader *in, const struct image *image,
     return reader_finish(in);
 }
 
+// A cold part chains to the unwind info of its method's own body, and a fragment to the function before it.
+static uint64_t find_funclet(struct reader *in, const struct image *image, struct code_function function,
+                             uint64_t entry, bool is_cold)
+{
+    if (is_cold)
+        return unwind_info_continues(in, function.unwind_info) ? 0 : function.start;
+    while (in->runtime->cpu == &cpu_arm64 && function.index && function.start > entry &&
+           unwind_info_continues(in, function.unwind_info))
+        function = function_at(in, image, function.index - 1);
+    return function.start == entry ? 0 : function.start;
+}
+
 struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struct code_block *block)
 {
     struct image *image;
@@ -300,11 +310,7 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
     }
     describe(method, is_cold ? method->size + (address - method->cold_start) : address - method->entry,
              block);
-    // The cold part of the method's own body chains to the unwind info of the hot part.
-    bool is_body =
-        function.start == method->entry ||
-        (is_cold && (constant_u32(&in, function.unwind_info) >> UNWIND_FLAGS_SHIFT & UNWIND_FLAG_CHAINED));
-    block->funclet_start = is_body ? 0 : function.start;
+    block->funclet_start = find_funclet(&in, image, function, method->entry, is_cold);
     return reader_finish(&in);
 }
 

@@ -5,10 +5,10 @@
 #include "contracts/reader.h"
 #include "contracts/ready_to_run.h"
 #include "contracts/ready_to_run_sections.h"
+#include "contracts/unwind_info.h"
 #include "image/native_array.h"
 #include "image/native_hashtable.h"
 #include "image/native_signature.h"
-#include "image/x64_unwind.h"
 
 #include <strings.h>
 
@@ -184,6 +184,15 @@ static uint64_t function_field(struct reader *in, const struct precompiled_image
     return image->section.start + read_constant(in, field_address(in, entry, field), sizeof(uint32_t));
 }
 
+static uint64_t function_end(struct reader *in, const struct precompiled_image *image, uint64_t function)
+{
+    if (reader_has(in, RuntimeFunction_EndAddress))
+        return function_field(in, image, function, RuntimeFunction_EndAddress);
+    uint64_t start = function_field(in, image, function, RuntimeFunction_BeginAddress);
+    return unwind_info_function_end(in, function_field(in, image, function, RuntimeFunction_UnwindData),
+                                    start);
+}
+
 // The map has pairs of function indexes: a cold part, then its method.
 static void find_cold_part(struct reader *in, const struct precompiled_image *image, uint32_t function,
                            struct code_block *block)
@@ -200,8 +209,7 @@ static void find_cold_part(struct reader *in, const struct precompiled_image *im
         uint64_t after =
             i + 2 < count ? read_constant(in, map + (i + 2) * sizeof(uint32_t), sizeof(uint32_t)) : functions;
         block->cold_start = function_field(in, image, first, RuntimeFunction_BeginAddress);
-        block->cold_size =
-            (uint32_t)(function_field(in, image, after - 1, RuntimeFunction_EndAddress) - block->cold_start);
+        block->cold_size = (uint32_t)(function_end(in, image, after - 1) - block->cold_start);
         return;
     }
 }
@@ -215,13 +223,10 @@ struct error *precompiled_body(const struct precompiled_image *image, uint32_t f
         .section = image->section,
         .start = function_field(&in, image, function, RuntimeFunction_BeginAddress),
     };
-    uint64_t unwind_info = function_field(&in, image, function, RuntimeFunction_UnwindData);
+    block->gc_info =
+        unwind_info_gc_info(&in, function_field(&in, image, function, RuntimeFunction_UnwindData));
     find_cold_part(&in, image, function, block);
     TRY(reader_finish(&in));
-    // The GC info follows the unwind codes and a personality routine.
-    uint8_t header[UNWIND_HEADER_SIZE];
-    TRY(fallback_read(image->runtime->files, unwind_info, header, sizeof header));
-    block->gc_info = unwind_info + prolog_size(header) + sizeof(uint32_t);
     uint32_t length;
     TRY(code_length_from_gc_info(image->runtime, block->gc_info, &length));
     block->size = length - block->cold_size;

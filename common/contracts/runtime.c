@@ -29,6 +29,7 @@ static struct error *add_supplement(struct runtime *runtime)
                  image->patch);
     const char *architecture = global_string(runtime, "Architecture");
     runtime->architecture = architecture ? architecture : "unknown";
+    runtime->cpu = cpu_named(runtime->architecture) ? cpu_named(runtime->architecture) : &cpu_x64;
     runtime->supplement =
         supplement_find((unsigned)strtoul(runtime->version, NULL, 10), runtime->architecture);
     return runtime->supplement ? descriptor_add_supplement(runtime->descriptor, runtime->supplement->json)

@@ -51,6 +51,7 @@ struct runtime {
     struct data_model model;
     char version[32];                    // "10.0.15"; empty where unknown
     const char *architecture;            // "x64"
+    const struct cpu *cpu;               // x64's for an unknown one, whose code is then not read
     const struct supplement *supplement; // NULL where there is none
     struct layout layout;
     struct feature_state {

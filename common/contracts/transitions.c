@@ -9,19 +9,29 @@
 #define END_OF_FRAMES UINT64_MAX
 
 // Identifiers are small numbers; anything else is not a Frame.
-enum { MAX_IDENTIFIER = 64, DATUM_FLAGS = 0x7 };
+enum { MAX_IDENTIFIER = 64, DATUM_FLAGS = 0x7, STACK_ALIGNMENT = 16 };
 
-static void read_context(struct reader *in, uint64_t context, uint32_t wanted, struct registers *registers)
+static void read_context(struct reader *in, uint64_t context, uint64_t wanted, struct registers *registers)
 {
-    uint64_t first = field_address(in, context, Context_Rax);
-    for (unsigned which = 0; which < X64_REGISTER_COUNT; which++) {
+    uint64_t first = field_address(in, context, in->runtime->cpu == &cpu_x64 ? Context_Rax : Context_X0);
+    for (unsigned which = 0; wanted >> which; which++) {
         if (wanted >> which & 1)
             register_set(registers, which, read_element(in, first, which));
     }
 }
 
+static void read_from_x19(struct reader *in, uint64_t first, struct registers *registers)
+{
+    for (unsigned which = ARM64_X19; which <= ARM64_X28; which++)
+        register_set(registers, which, read_element(in, first, which - ARM64_X19));
+}
+
 static void read_callee_saved(struct reader *in, uint64_t block, struct registers *registers)
 {
+    if (in->runtime->cpu == &cpu_arm64) {
+        read_from_x19(in, field_address(in, block, CalleeSavedRegisters_X19), registers);
+        return register_set(registers, ARM64_FP, read_field(in, block, CalleeSavedRegisters_Fp));
+    }
     register_set(registers, X64_RBX, read_field(in, block, CalleeSavedRegisters_Rbx));
     register_set(registers, X64_RBP, read_field(in, block, CalleeSavedRegisters_Rbp));
     register_set(registers, X64_R12, read_field(in, block, CalleeSavedRegisters_R12));
@@ -33,57 +43,79 @@ static void read_callee_saved(struct reader *in, uint64_t block, struct register
 // Between its method's native calls, this one has no return address.
 static void read_inlined_call(struct reader *in, struct transition *frame)
 {
-    register_set(&frame->registers, X64_RIP,
+    register_set(&frame->registers, in->runtime->cpu->pc,
                  read_field(in, frame->address, InlinedCallFrame_CallerReturnAddress));
-    register_set(&frame->registers, X64_RSP, read_field(in, frame->address, InlinedCallFrame_CallSiteSP));
-    register_set(&frame->registers, X64_RBP, read_field(in, frame->address, InlinedCallFrame_CalleeSavedFP));
+    register_set(&frame->registers, in->runtime->cpu->sp,
+                 read_field(in, frame->address, InlinedCallFrame_CallSiteSP));
+    register_set(&frame->registers, in->runtime->cpu->fp,
+                 read_field(in, frame->address, InlinedCallFrame_CalleeSavedFP));
     frame->callee = read_field(in, frame->address, InlinedCallFrame_Datum) & ~(uint64_t)DATUM_FLAGS;
 }
 
 static void read_resumable(struct reader *in, struct transition *frame)
 {
-    read_context(in, read_field(in, frame->address, ResumableFrame_TargetContextPtr), X64_ALL,
-                 &frame->registers);
+    read_context(in, read_field(in, frame->address, ResumableFrame_TargetContextPtr),
+                 all_registers(in->runtime->cpu), &frame->registers);
     frame->is_interrupted = true;
 }
 
 static void read_fault(struct reader *in, struct transition *frame)
 {
-    read_context(in, field_address(in, frame->address, FaultingExceptionFrame_TargetContext), X64_ALL,
-                 &frame->registers);
+    read_context(in, field_address(in, frame->address, FaultingExceptionFrame_TargetContext),
+                 all_registers(in->runtime->cpu), &frame->registers);
     frame->is_interrupted = true;
 }
 
 static void read_throw(struct reader *in, struct transition *frame)
 {
+    const struct cpu *cpu = in->runtime->cpu;
     read_context(in, field_address(in, frame->address, SoftwareExceptionFrame_TargetContext),
-                 X64_CALLEE_SAVED | 1 << X64_RSP | 1 << X64_RIP, &frame->registers);
+                 cpu->callee_saved | UINT64_C(1) << cpu->sp | UINT64_C(1) << cpu->pc, &frame->registers);
 }
 
 static void read_evaluation(struct reader *in, struct transition *frame)
 {
     uint64_t evaluation = read_field(in, frame->address, FuncEvalFrame_DebuggerEvalPtr);
-    read_context(in, field_address(in, evaluation, DebuggerEval_TargetContext), X64_ALL, &frame->registers);
+    read_context(in, field_address(in, evaluation, DebuggerEval_TargetContext),
+                 all_registers(in->runtime->cpu), &frame->registers);
     frame->is_interrupted = true;
+}
+
+static void read_x64_hijack(struct reader *in, uint64_t arguments, struct registers *registers)
+{
+    read_callee_saved(in, field_address(in, arguments, HijackArgs_CalleeSavedRegisters), registers);
+    register_set(registers, X64_RAX, read_field(in, arguments, HijackArgs_Rax));
+    register_set(registers, X64_RDX, read_field(in, arguments, HijackArgs_Rdx));
+    register_set(registers, X64_RCX, read_field(in, arguments, HijackArgs_Rcx));
+    register_set(registers, X64_RSP, arguments + layout_value(in, SizeOf_HijackArgs));
+}
+
+static void read_arm64_hijack(struct reader *in, uint64_t arguments, struct registers *registers)
+{
+    read_from_x19(in, field_address(in, arguments, HijackArgs_X19), registers);
+    register_set(registers, ARM64_FP, read_field(in, arguments, HijackArgs_Fp));
+    register_set(registers, ARM64_X0, read_field(in, arguments, HijackArgs_X0));
+    register_set(registers, ARM64_X1, read_field(in, arguments, HijackArgs_X1));
+    register_set(registers, ARM64_X2, read_field(in, arguments, HijackArgs_X2));
+    uint64_t end = arguments + layout_value(in, SizeOf_HijackArgs);
+    register_set(registers, ARM64_SP, end + -end % STACK_ALIGNMENT);
 }
 
 static void read_hijack(struct reader *in, struct transition *frame)
 {
+    const struct cpu *cpu = in->runtime->cpu;
     uint64_t arguments = read_field(in, frame->address, HijackFrame_HijackArgsPtr);
-    read_callee_saved(in, field_address(in, arguments, HijackArgs_CalleeSavedRegisters), &frame->registers);
-    register_set(&frame->registers, X64_RAX, read_field(in, arguments, HijackArgs_Rax));
-    register_set(&frame->registers, X64_RDX, read_field(in, arguments, HijackArgs_Rdx));
-    register_set(&frame->registers, X64_RCX, read_field(in, arguments, HijackArgs_Rcx));
-    register_set(&frame->registers, X64_RIP, read_field(in, frame->address, HijackFrame_ReturnAddress));
-    register_set(&frame->registers, X64_RSP, arguments + layout_value(in, SizeOf_HijackArgs));
+    (cpu == &cpu_x64 ? read_x64_hijack : read_arm64_hijack)(in, arguments, &frame->registers);
+    register_set(&frame->registers, cpu->pc, read_field(in, frame->address, HijackFrame_ReturnAddress));
 }
 
 static void read_helper_call(struct reader *in, struct transition *frame)
 {
     uint64_t block = read_field(in, frame->address, FramedMethodFrame_TransitionBlockPtr);
     read_callee_saved(in, field_address(in, block, TransitionBlock_CalleeSavedRegisters), &frame->registers);
-    register_set(&frame->registers, X64_RIP, read_field(in, block, TransitionBlock_ReturnAddress));
-    register_set(&frame->registers, X64_RSP, block + layout_value(in, SizeOf_TransitionBlock));
+    register_set(&frame->registers, in->runtime->cpu->pc,
+                 read_field(in, block, TransitionBlock_ReturnAddress));
+    register_set(&frame->registers, in->runtime->cpu->sp, block + layout_value(in, SizeOf_TransitionBlock));
     frame->callee = read_field(in, frame->address, FramedMethodFrame_MethodDescPtr);
 }
 
@@ -113,6 +145,23 @@ static const struct frame_kind {
     KIND(DynamicHelperFrame, read_helper_call, HELPER_CALL),
 };
 
+// The code takes the bits above the kernel's size of addresses, which few dumps record. But the first
+// thread's stack lies just below that limit.
+struct error *return_address_strip(struct runtime *runtime, uint64_t *address)
+{
+    enum { FEWEST_ADDRESS_BITS = 39, MOST_ADDRESS_BITS = 52 };
+    if (runtime->cpu != &cpu_arm64 || !(*address >> FEWEST_ADDRESS_BITS))
+        return NULL;
+    const struct mapping_list *mappings;
+    TRY(target_mappings(runtime->target, &mappings));
+    unsigned bits = FEWEST_ADDRESS_BITS;
+    uint64_t highest = mappings->all.count ? mappings->all.items[mappings->all.count - 1].start : UINT64_MAX;
+    while (bits < MOST_ADDRESS_BITS && highest >> bits)
+        bits++;
+    *address &= (UINT64_C(1) << bits) - 1;
+    return NULL;
+}
+
 struct error *transitions_list(struct runtime *runtime, const struct managed_thread *thread,
                                transition_list *transitions)
 {
@@ -133,7 +182,9 @@ struct error *transitions_list(struct runtime *runtime, const struct managed_thr
                 kind->read(&in, &frame);
             }
         }
-        if (frame.registers.values[X64_RIP] && !in.error)
+        uint64_t *pc = &frame.registers.values[runtime->cpu->pc];
+        TRY(return_address_strip(runtime, pc));
+        if (*pc && !in.error)
             TRY(vector_push(transitions, frame));
     }
     return error_context(reader_finish(&in), "the thread's list of Frames is cut short");

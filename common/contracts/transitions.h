@@ -25,6 +25,9 @@ struct transition {
 
 typedef VECTOR(struct transition) transition_list;
 
+// Takes off arm64's code of pointer authentication, if there is one.
+MUST_CHECK struct error *return_address_strip(struct runtime *runtime, uint64_t *address);
+
 // Newest first, and only those that hold registers. On failure the list keeps those before the fault.
 MUST_CHECK struct error *transitions_list(struct runtime *runtime, const struct managed_thread *thread,
                                           transition_list *transitions);

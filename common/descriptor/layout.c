@@ -1,6 +1,6 @@
 #include "descriptor/layout.h"
 
-enum need { REQUIRED, OPTIONAL };
+enum need { REQUIRED, OPTIONAL, ON_X64, ON_ARM64 };
 enum width { EMBEDDED = 0, U8 = 1, U16 = 2, U32 = 4, POINTER = 0xff };
 
 // No structure of the runtime comes near this, and it keeps sums of offsets from wrapping.
@@ -35,6 +35,9 @@ static bool look_up(const struct descriptor *descriptor, const struct declaratio
 
 void layout_resolve(const struct descriptor *descriptor, struct layout *layout)
 {
+    struct descriptor_value cpu;
+    layout->is_arm64 =
+        descriptor_global(descriptor, "Architecture", &cpu) && cpu.string && strcmp(cpu.string, "arm64") == 0;
     for (size_t i = 0; i < LAYOUT_ENTRY_COUNT; i++) {
         const struct declaration *declaration = &declarations[i];
         struct descriptor_value value;
@@ -54,8 +57,9 @@ void layout_resolve(const struct descriptor *descriptor, struct layout *layout)
 struct error *layout_require(const struct layout *layout, enum feature feature)
 {
     for (size_t i = 0; i < LAYOUT_ENTRY_COUNT; i++) {
-        if (declarations[i].feature == feature && declarations[i].need == REQUIRED &&
-            !layout->entries[i].present)
+        enum need need = declarations[i].need;
+        bool is_needed = need == REQUIRED || need == (layout->is_arm64 ? ON_ARM64 : ON_X64);
+        if (declarations[i].feature == feature && is_needed && !layout->entries[i].present)
             return layout_missing_error((enum layout_entry)i);
     }
     return NULL;

@@ -56,6 +56,7 @@ struct layout {
         bool present;
         bool from_supplement;
     } entries[LAYOUT_ENTRY_COUNT];
+    bool is_arm64;
 };
 
 void layout_resolve(const struct descriptor *descriptor, struct layout *layout);

@@ -4,6 +4,7 @@
 #include "contracts/feature_checks.h"
 #include "contracts/reader.h"
 #include "heap/value.h"
+#include "image/arm64_code.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -91,29 +92,49 @@ struct error *blocking_read(const struct blocking_reader *reader, const struct m
     return record ? read_record(runtime, record, blocking) : NULL;
 }
 
-// The number of the call is gone from the general registers. A wait on a futex is known by its operation.
-struct error *kernel_wait_read(struct runtime *runtime, uint64_t os_id, enum kernel_wait *wait)
+// A wait on a futex is known by its operation, since the number of the call may be gone.
+static enum kernel_wait kind_of_call(uint64_t second_argument, uint64_t fourth_argument)
+{
+    uint64_t operation = second_argument & ~(uint64_t)FUTEX_CLOCK_REALTIME;
+    if (operation != FUTEX_WAIT_PRIVATE && operation != FUTEX_WAIT_BITSET_PRIVATE)
+        return KERNEL_WAITING;
+    if (fourth_argument)
+        return KERNEL_WAITING_TIMED;
+    return operation == FUTEX_WAIT_PRIVATE ? KERNEL_WAITING_FOR_MUTEX : KERNEL_WAITING_FOR_CONDITION;
+}
+
+static struct error *read_x64_wait(struct runtime *runtime, const uint64_t *registers, enum kernel_wait *wait)
 {
     static const uint8_t system_call[] = {0x0f, 0x05};
-    struct registers registers;
-    *wait = KERNEL_NOT_WAITING;
-    TRY(target_registers(runtime->target, os_id, &registers));
-    uint64_t result = -registers.values[X64_RAX];
+    uint64_t result = -registers[X64_RAX];
     if (result != EINTR && (result < FIRST_RESTART || result > LAST_RESTART))
         return NULL;
     uint8_t code[sizeof system_call];
-    struct error *absent =
-        fallback_read(runtime->files, registers.values[X64_RIP] - sizeof code, code, sizeof code);
-    if (!absent && memcmp(code, system_call, sizeof code) != 0)
-        return NULL;
-    uint64_t operation = registers.values[X64_RSI] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
-    if (operation != FUTEX_WAIT_PRIVATE && operation != FUTEX_WAIT_BITSET_PRIVATE)
-        *wait = KERNEL_WAITING;
-    else if (registers.values[X64_R10])
-        *wait = KERNEL_WAITING_TIMED;
-    else
-        *wait = operation == FUTEX_WAIT_PRIVATE ? KERNEL_WAITING_FOR_MUTEX : KERNEL_WAITING_FOR_CONDITION;
+    struct error *absent = fallback_read(runtime->files, registers[X64_RIP] - sizeof code, code, sizeof code);
+    if (absent || memcmp(code, system_call, sizeof code) == 0)
+        *wait = kind_of_call(registers[X64_RSI], registers[X64_R10]);
     return error_unless_fatal(absent);
+}
+
+// Here the kernel has already put the pc back on a call that it will restart, and left no result.
+static struct error *read_arm64_wait(struct runtime *runtime, const uint64_t *registers,
+                                     enum kernel_wait *wait)
+{
+    READER(in, runtime);
+    uint64_t pc = registers[ARM64_PC];
+    if (read_constant(&in, pc, ARM64_INSTRUCTION) == ARM64_SYSTEM_CALL ||
+        (-registers[ARM64_X0] == EINTR &&
+         read_constant(&in, pc - ARM64_INSTRUCTION, ARM64_INSTRUCTION) == ARM64_SYSTEM_CALL))
+        *wait = kind_of_call(registers[ARM64_X1], registers[ARM64_X3]);
+    return error_unless_fatal(reader_finish(&in));
+}
+
+struct error *kernel_wait_read(struct runtime *runtime, uint64_t os_id, enum kernel_wait *wait)
+{
+    struct registers registers;
+    *wait = KERNEL_NOT_WAITING;
+    TRY(target_registers(runtime->target, os_id, &registers));
+    return (runtime->cpu == &cpu_x64 ? read_x64_wait : read_arm64_wait)(runtime, registers.values, wait);
 }
 
 struct error *native_caller_find(struct runtime *runtime, const struct managed_thread *thread,

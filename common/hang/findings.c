@@ -207,7 +207,7 @@ static struct error *find_blocked_finalizer(const struct inquiry *inquiry)
         uint64_t *pending = &inquiry->findings->pending_finalizers;
         TRY(wait_graph_note_gap(inquiry->graph, finalizer_queue_list(inquiry->graph->runtime, &segments)));
         vector_foreach (segment, &segments)
-            *pending += segment->is_ready ? (segment->end - segment->start) / X64_WORD : 0;
+            *pending += segment->is_ready ? (segment->end - segment->start) / STACK_WORD : 0;
         if (waiter->time == TIME_LIMITED && *pending < FINALIZER_BACKLOG)
             continue;
         uint32_t cause = inquiry->causes[index_of(inquiry, waiter)];

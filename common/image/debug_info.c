@@ -1,7 +1,5 @@
 #include "image/debug_info.h"
 
-#include "target/registers.h"
-
 enum { BOUND_IS_CALL = 0x1, IL_BIAS = 3, MAX_NIBBLES = 11 };
 
 enum place {
@@ -128,7 +126,17 @@ struct error *debug_info_parse_bounds(struct span bytes, enum debug_info_format 
     return NULL;
 }
 
-static void read_place(struct nibbles *in, enum debug_info_format format, struct variable_home *home)
+// Vector registers are numbered on from the general ones. .NET 10 counts x64's APX registers among those, and
+// .NET 11 arm64's pc.
+static uint32_t first_vector(const struct cpu *cpu, enum debug_info_format format)
+{
+    if (format == DEBUG_INFO_NET10)
+        return 32;
+    return cpu == &cpu_x64 ? X64_RIP : ARM64_REGISTER_COUNT;
+}
+
+static void read_place(struct nibbles *in, const struct cpu *cpu, enum debug_info_format format,
+                       struct variable_home *home)
 {
     static const uint8_t field_counts[PLACE_COUNT] = {
         [PLACE_TWO_REGISTERS] = 2,
@@ -151,22 +159,20 @@ static void read_place(struct nibbles *in, enum debug_info_format format, struct
         home->which = read_number(in);
         home->offset = read_signed(in);
         // Past the real registers is one for the stack pointer as it is after the prologue.
-        if (home->which > X64_R15)
-            home->which = X64_RSP;
+        if (home->which >= cpu->pc)
+            home->which = cpu->sp;
     } else {
         home->kind = place == PLACE_VECTOR ? HOME_VECTOR : HOME_REGISTER;
         home->which = read_number(in);
-        // Vector registers are numbered on from the general ones, of which .NET 10 counts APX's too.
-        uint32_t first_vector = format == DEBUG_INFO_NET10 ? 32 : 16;
-        if (home->which >= first_vector) {
+        if (home->which >= first_vector(cpu, format)) {
             home->kind = HOME_VECTOR;
-            home->which -= first_vector;
+            home->which -= first_vector(cpu, format);
         }
     }
 }
 
-struct error *debug_info_parse_variables(struct span bytes, enum debug_info_format format,
-                                         variable_home_list *homes)
+struct error *debug_info_parse_variables(const struct cpu *cpu, struct span bytes,
+                                         enum debug_info_format format, variable_home_list *homes)
 {
     enum { NET10_BIAS = 4, NET11_BIAS = 6, CALL_RESULT = -5 };
     struct nibbles in = {bytes};
@@ -179,7 +185,7 @@ struct error *debug_info_parse_variables(struct span bytes, enum debug_info_form
         home.end = home.start + (home.number == (uint32_t)CALL_RESULT ? 1 : length);
         if (format == DEBUG_INFO_NET10)
             home.number = read_number(&in) - NET10_BIAS;
-        read_place(&in, format, &home);
+        read_place(&in, cpu, format, &home);
         TRY(vector_push(homes, home));
     }
     // A misread would leave bytes over.

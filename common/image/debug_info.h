@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/vector.h"
+#include "target/registers.h"
 
 // .NET 11 changed the header, the width of a bound's flags, and the order of a variable's fields.
 enum debug_info_format { DEBUG_INFO_NET10, DEBUG_INFO_NET11 };
@@ -46,5 +47,5 @@ struct variable_home {
 
 typedef VECTOR(struct variable_home) variable_home_list;
 
-MUST_CHECK struct error *debug_info_parse_variables(struct span bytes, enum debug_info_format format,
-                                                    variable_home_list *homes);
+MUST_CHECK struct error *debug_info_parse_variables(const struct cpu *cpu, struct span bytes,
+                                                    enum debug_info_format format, variable_home_list *homes);

@@ -1,14 +1,21 @@
-// A method's GC info on x64, formats 4 and 5: where its references are at each place in its code.
+// A method's GC info, formats 4 and 5: where its references are at each place in its code.
 #pragma once
 
 #include "base/cursor.h"
 #include "base/vector.h"
+#include "target/registers.h"
 
 // Enough bytes for gc_info_code_length. A short method's whole GC info can be shorter.
 enum { GC_INFO_LENGTH_BYTES = 6 };
 
+// Offsets and lengths of code are recorded in these.
+static inline uint32_t gc_info_code_unit(const struct cpu *cpu)
+{
+    return cpu == &cpu_arm64 ? sizeof(uint32_t) : 1;
+}
+
 // The bytes of code in the method, funclets and cold part included.
-MUST_CHECK struct error *gc_info_code_length(struct span info, uint32_t *length);
+MUST_CHECK struct error *gc_info_code_length(const struct cpu *cpu, struct span info, uint32_t *length);
 
 // Where a reference is. The first three are numbered as in the format.
 struct gc_slot {
@@ -41,5 +48,5 @@ struct gc_liveness {
 };
 
 // Nothing records the size of a GC info, so `info` can go on past its end.
-MUST_CHECK struct error *gc_info_liveness(struct span info, struct gc_query query,
+MUST_CHECK struct error *gc_info_liveness(const struct cpu *cpu, struct span info, struct gc_query query,
                                           struct gc_liveness *liveness);

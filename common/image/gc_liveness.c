@@ -2,7 +2,6 @@
 // code can be stopped anywhere, a table of slots, and which of those are live at each call and in each range.
 #include "base/cleanup.h"
 #include "image/gc_info.h"
-#include "target/registers.h"
 
 enum {
     HAS_COOKIE = 0x4,
@@ -27,7 +26,6 @@ enum {
     REGISTER_STEP_GROUP = 2,
     EDIT_AREA_GROUP = 4,
     OUTGOING_AREA_GROUP = 3,
-    CALL_COUNT_GROUP = 2,
     RANGE_COUNT_GROUP = 1,
     RANGE_GROUP = 6,
     TRACKED_COUNT_GROUP = 2,
@@ -37,6 +35,15 @@ enum {
     LONG_RUN_GROUP = 4,
 };
 
+struct cpu_groups {
+    unsigned frame_register;
+    unsigned call_count;
+    unsigned register_count;
+};
+
+static const struct cpu_groups x64_groups = {3, 2, 2};
+static const struct cpu_groups arm64_groups = {2, 3, 3};
+
 enum { CHUNK_BITS = 6, CHUNK_SIZE = 1 << CHUNK_BITS, MAX_SLOTS = 1 << 20, LAST_FORMAT_OF_NET10 = 4 };
 
 #define NOWHERE UINT64_MAX
@@ -44,6 +51,8 @@ enum { CHUNK_BITS = 6, CHUNK_SIZE = 1 << CHUNK_BITS, MAX_SLOTS = 1 << 20, LAST_F
 // After a fault every read gives zero.
 struct decoder {
     struct span bytes;
+    const struct cpu *cpu;
+    const struct cpu_groups *groups;
     uint64_t position;
     bool is_overrun;
     bool is_damaged;
@@ -113,8 +122,8 @@ static int64_t read_stack_offset(struct decoder *in)
 
 static int32_t bytes_of(struct decoder *in, int64_t words)
 {
-    in->is_damaged |= words < INT32_MIN / X64_WORD || words > INT32_MAX / X64_WORD;
-    return is_sound(in) ? (int32_t)words * X64_WORD : 0;
+    in->is_damaged |= words < INT32_MIN / STACK_WORD || words > INT32_MAX / STACK_WORD;
+    return is_sound(in) ? (int32_t)words * STACK_WORD : 0;
 }
 
 static void read_header(struct decoder *in, struct gc_query query, struct gc_liveness *result)
@@ -136,16 +145,19 @@ static void read_header(struct decoder *in, struct gc_query query, struct gc_liv
                              bytes_of(in, read_stack_offset(in))};
     }
     uint32_t frame_register =
-        X64_RBP ^ (is_fat && result->has_frame_register ? read_number(in, REGISTER_GROUP) : 0);
-    in->is_damaged |= frame_register >= X64_RIP || (is_sound(in) && query.offset > in->code_length);
+        in->cpu->fp ^
+        (is_fat && result->has_frame_register ? read_number(in, in->groups->frame_register) : 0);
+    in->is_damaged |= frame_register >= in->cpu->pc || (is_sound(in) && query.offset > in->code_length);
     result->frame_register = (uint8_t)frame_register;
     if (flags & HAS_EDIT_AREA)
+        read_number(in, EDIT_AREA_GROUP);
+    if (flags & HAS_EDIT_AREA && in->cpu == &cpu_arm64)
         read_number(in, EDIT_AREA_GROUP);
     if (flags & IS_CALLED_FROM_NATIVE)
         read_stack_offset(in);
     if (is_fat)
         read_number(in, OUTGOING_AREA_GROUP);
-    in->call_count = read_number(in, CALL_COUNT_GROUP);
+    in->call_count = read_number(in, in->groups->call_count);
     in->range_count = is_fat ? read_number(in, RANGE_COUNT_GROUP) : 0;
     in->is_damaged |= in->call_count > in->code_length || in->range_count > in->code_length;
 }
@@ -183,7 +195,7 @@ static struct error *read_slots(struct decoder *in, uint32_t count, bool are_reg
             place = are_registers ? read_number(in, REGISTER_GROUP) : read_stack_offset(in);
             flags = read_bits(in, SLOT_FLAG_BITS);
         }
-        in->is_damaged |= is_sound(in) && (are_registers ? place >= X64_RIP : base == SLOT_IN_REGISTER);
+        in->is_damaged |= is_sound(in) && (are_registers ? place >= in->cpu->pc : base == SLOT_IN_REGISTER);
         TRY(vector_push(&in->table,
                         (struct gc_slot){base, are_registers ? (int32_t)place : bytes_of(in, place),
                                          flags & SLOT_IS_INTERIOR, flags & SLOT_IS_PINNED, is_untracked}));
@@ -193,7 +205,7 @@ static struct error *read_slots(struct decoder *in, uint32_t count, bool are_reg
 
 static struct error *read_table(struct decoder *in)
 {
-    uint32_t registers = read_bits(in, 1) ? read_number(in, TRACKED_COUNT_GROUP) : 0;
+    uint32_t registers = read_bits(in, 1) ? read_number(in, in->groups->register_count) : 0;
     bool has_stack_slots = read_bits(in, 1);
     uint32_t tracked = has_stack_slots ? read_number(in, TRACKED_COUNT_GROUP) : 0;
     uint32_t untracked = has_stack_slots ? read_number(in, UNTRACKED_COUNT_GROUP) : 0;
@@ -281,9 +293,11 @@ static void read_in_range(struct decoder *in)
     }
 }
 
-struct error *gc_info_liveness(struct span info, struct gc_query query, struct gc_liveness *liveness)
+struct error *gc_info_liveness(const struct cpu *cpu, struct span info, struct gc_query query,
+                               struct gc_liveness *liveness)
 {
-    CLEANUP(decoder_deinit) struct decoder in = {info};
+    CLEANUP(decoder_deinit) struct decoder in = {info, cpu, cpu == &cpu_arm64 ? &arm64_groups : &x64_groups};
+    query.offset /= gc_info_code_unit(cpu);
     *liveness = (struct gc_liveness){liveness->slots};
     liveness->slots.count = 0;
     read_header(&in, query, liveness);

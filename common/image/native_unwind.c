@@ -8,6 +8,7 @@ enum { MAX_DEPTH = 16 };
 // Runs the few kinds of expression that compilers and the C library put into unwind tables.
 struct machine {
     struct target *target;
+    const struct cpu *cpu;
     const struct registers *registers;
     uint64_t cfa;
     uint64_t stack[MAX_DEPTH];
@@ -31,7 +32,7 @@ static uint64_t pop(struct machine *machine)
 
 static void push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
-    unsigned which = register_from_dwarf(number);
+    unsigned which = register_from_dwarf(machine->cpu, number);
     machine->is_stuck |= !register_is_known(machine->registers, which);
     if (!machine->is_stuck)
         push(machine, machine->registers->values[which] + offset);
@@ -40,7 +41,7 @@ static void push_register(struct machine *machine, uint64_t number, uint64_t off
 static struct error *load(struct machine *machine)
 {
     uint64_t address = pop(machine);
-    uint8_t word[X64_WORD] = {0};
+    uint8_t word[STACK_WORD] = {0};
     if (!machine->is_stuck)
         TRY(target_read(machine->target, address, word, sizeof word));
     push(machine, decode_uint(word, sizeof word, false));
@@ -105,26 +106,32 @@ static struct error *run(struct machine *machine, const Dwarf_Op *operations, si
 }
 
 // Leaves the register unknown where its rule needs what is not known.
-static struct error *recover(struct machine *machine, Dwarf_Frame *frame, unsigned which,
+static struct error *recover(struct machine *machine, Dwarf_Frame *frame, unsigned which, bool is_return,
                              struct registers *caller, bool *has_rule)
 {
+    const struct cpu *cpu = machine->cpu;
     Dwarf_Op room[3];
-    Dwarf_Op *operations;
+    Dwarf_Op *operations = room;
     size_t count;
     *has_rule =
-        dwarf_frame_register(frame, (int)register_dwarf_number(which), room, &operations, &count) == 0 &&
+        dwarf_frame_register(frame, (int)register_dwarf_number(cpu, which), room, &operations, &count) == 0 &&
         count;
+    // On arm64, a function that makes no calls leaves its return address where it was.
+    bool is_unchanged = !*has_rule && !operations && is_return && cpu->lr != NO_REGISTER;
     // libdw's defaults for x64 mix up rax and rbx, so the ABI's are applied here.
-    if (!*has_rule && (X64_CALLEE_SAVED >> which & 1) && register_is_known(machine->registers, which))
+    if (!*has_rule && (is_unchanged || (uint64_t)cpu->callee_saved >> which & 1) &&
+        register_is_known(machine->registers, which))
         register_set(caller, which, machine->registers->values[which]);
-    if (!*has_rule)
+    if (!*has_rule) {
+        *has_rule = is_unchanged;
         return NULL;
+    }
     TRY(run(machine, operations, count));
     // In an epilogue the rule can still name a slot that has been popped, which a sample does not hold.
     bool is_popped =
-        machine->depth && machine->stack[machine->depth - 1] < machine->registers->values[X64_RSP];
+        machine->depth && machine->stack[machine->depth - 1] < machine->registers->values[cpu->sp];
     struct error *error = machine->is_value ? NULL : load(machine);
-    if (error && is_popped && which != X64_RIP) {
+    if (error && is_popped && !is_return) {
         if (register_is_known(machine->registers, which))
             register_set(caller, which, machine->registers->values[which]);
         return error_unless_fatal(error);
@@ -136,12 +143,13 @@ static struct error *recover(struct machine *machine, Dwarf_Frame *frame, unsign
     return NULL;
 }
 
-struct error *native_unwind(struct target *target, struct native_library *library, uint64_t address,
-                            const struct registers *callee, struct registers *caller, enum native_step *step)
+struct error *native_unwind(struct target *target, const struct cpu *cpu, struct native_library *library,
+                            uint64_t address, const struct registers *callee, struct registers *caller,
+                            enum native_step *step)
 {
     void *frame;
     TRY(native_library_frame(library, address, &frame));
-    struct machine machine = {.target = target, .registers = callee};
+    struct machine machine = {.target = target, .cpu = cpu, .registers = callee};
     Dwarf_Op *operations = NULL;
     size_t count = 0;
     if (dwarf_frame_cfa(frame, &operations, &count) != 0)
@@ -151,15 +159,23 @@ struct error *native_unwind(struct target *target, struct native_library *librar
     if (machine.is_stuck)
         return error_new(ERROR_NOT_FOUND, "a native frame's place depends on a register that is not known");
     *caller = (struct registers){0};
-    register_set(caller, X64_RSP, machine.cfa);
+    register_set(caller, cpu->sp, machine.cfa);
+    bool is_signal = false;
+    unsigned return_column =
+        register_from_dwarf(cpu, (uint64_t)dwarf_frame_info(frame, NULL, NULL, &is_signal));
     bool has_rule = false;
-    for (unsigned which = 0; which <= X64_RIP; which++)
-        TRY(recover(&machine, frame, which, caller, &has_rule));
-    if (has_rule && !register_is_known(caller, X64_RIP))
+    for (unsigned which = 0; which < cpu->pc; which++) {
+        if (which != return_column)
+            TRY(recover(&machine, frame, which, false, caller, &has_rule));
+    }
+    if (return_column != NO_REGISTER)
+        TRY(recover(&machine, frame, return_column, true, caller, &has_rule));
+    if (return_column == NO_REGISTER || (has_rule && !register_is_known(caller, return_column)))
         return error_new(ERROR_NOT_FOUND,
                          "a native frame's return address is in a register that is not known");
-    bool is_signal = false;
-    dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    caller->known &= ~(UINT64_C(1) << return_column);
+    if (has_rule)
+        register_set(caller, cpu->pc, caller->values[return_column]);
     *step = !has_rule ? NATIVE_OUTERMOST : is_signal ? NATIVE_INTERRUPTED : NATIVE_RETURNS;
     return NULL;
 }

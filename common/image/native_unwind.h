@@ -10,6 +10,7 @@ enum native_step {
 };
 
 // `address` is within the frame's instruction: its pc, or just before a return address.
-MUST_CHECK struct error *native_unwind(struct target *target, struct native_library *library,
-                                       uint64_t address, const struct registers *callee,
-                                       struct registers *caller, enum native_step *step);
+MUST_CHECK struct error *native_unwind(struct target *target, const struct cpu *cpu,
+                                       struct native_library *library, uint64_t address,
+                                       const struct registers *callee, struct registers *caller,
+                                       enum native_step *step);

@@ -49,7 +49,7 @@ struct error *unwind_rows_of_stubs(struct span code, unwind_row_list *rows)
         size_t start = position;
         for (size_t i = 0; i < COUNT_OF(shape->changes) && (!i || shape->changes[i].offset); i++) {
             position = start + shape->changes[i].offset;
-            rule.cfa_offset = (shape->changes[i].words + 1U) * X64_WORD;
+            rule.cfa_offset = (shape->changes[i].words + 1U) * STACK_WORD;
             TRY(unwind_rows_add(rows, position, &rule));
         }
     }
@@ -59,7 +59,7 @@ struct error *unwind_rows_of_stubs(struct span code, unwind_row_list *rows)
 #define FAULT_WRAPPER 0x55, 0xe8, ANY4, 0x5d, 0xc3
 #define FAULT_RULE(size)                                                                                     \
     {                                                                                                        \
-        X64_RSP, 1 << X64_RBP, size, {[X64_RBP] = (size)}, (size)-X64_WORD, true                             \
+        X64_RSP, 1 << X64_RBP, size, {[X64_RBP] = (size)}, (size)-STACK_WORD, true                           \
     }
 
 static const struct trampoline {
@@ -77,7 +77,7 @@ static const struct trampoline {
       X64_CALLEE_SAVED,
       112,
       {[X64_RBP] = 16, [X64_RBX] = 24, [X64_R15] = 32, [X64_R14] = 40, [X64_R13] = 48, [X64_R12] = 56},
-      X64_WORD}},
+      STACK_WORD}},
     // To leave the signal stack, the handler of SIGSEGV fakes a call from the fault, past its red zone.
     // There are two such frames, for the two alignments of the stack.
     {{FAULT_WRAPPER, 0x06, 0x00, 0x00, 0x00, ANY4, FAULT_WRAPPER, END}, 6, FAULT_RULE(144)},

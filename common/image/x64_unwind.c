@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 
-enum { VERSION_MASK = 0x7, FLAG_CHAINED = 0x20, CODE_SIZE = 2, FRAME_ALIGNMENT = 16, MAX_FRAME = 1 << 30 };
+enum { VERSION_MASK = 0x7, CODE_SIZE = 2, FRAME_ALIGNMENT = 16, MAX_FRAME = 1 << 30 };
 
 enum operation {
     OP_PUSH,
@@ -19,7 +19,8 @@ enum operation {
 enum { REX_B = 0x41, REX_W = 0x48, POP = 0x58, RETURN = 0xc3, CALL = 0xe8, JUMP = 0xe9, INDIRECT = 0xff };
 enum { MODRM_CALL = 2, MODRM_JUMP = 4, MODRM_REGISTER_MODE = 3, JUMP_SIZE = 5 };
 
-const struct frame_rule frameless_rule = {.base = X64_RSP, .cfa_offset = X64_WORD, .return_slot = X64_WORD};
+const struct frame_rule frameless_rule = {
+    .base = X64_RSP, .cfa_offset = STACK_WORD, .return_slot = STACK_WORD};
 
 size_t prolog_size(const uint8_t *header)
 {
@@ -40,11 +41,11 @@ static bool read_step(struct cursor *in, uint8_t frame, struct prolog_step *step
         break;
     case OP_ALLOCATE_LARGE:
         step->kind = STEP_ALLOCATE;
-        amount = info ? cursor_u32(in) : (uint64_t)cursor_u16(in) * X64_WORD;
+        amount = info ? cursor_u32(in) : (uint64_t)cursor_u16(in) * STACK_WORD;
         break;
     case OP_ALLOCATE_SMALL:
         step->kind = STEP_ALLOCATE;
-        amount = (uint64_t)(info + 1) * X64_WORD;
+        amount = (uint64_t)(info + 1) * STACK_WORD;
         break;
     case OP_SET_FRAME_POINTER:
     case OP_SET_FRAME_POINTER_FAR:
@@ -56,7 +57,7 @@ static bool read_step(struct cursor *in, uint8_t frame, struct prolog_step *step
     case OP_SAVE:
     case OP_SAVE_FAR:
         step->kind = STEP_SAVE;
-        amount = (code & 0xf) == OP_SAVE ? (uint64_t)cursor_u16(in) * X64_WORD : cursor_u32(in);
+        amount = (code & 0xf) == OP_SAVE ? (uint64_t)cursor_u16(in) * STACK_WORD : cursor_u32(in);
         break;
     case OP_SAVE_VECTOR:
     case OP_SAVE_VECTOR_FAR:
@@ -72,12 +73,12 @@ static bool read_step(struct cursor *in, uint8_t frame, struct prolog_step *step
 
 static bool steps_are_sound(const struct prolog *prolog)
 {
-    uint64_t depth = X64_WORD;
+    uint64_t depth = STACK_WORD;
     for (const struct prolog_step *step = prolog->steps; step < prolog->steps + prolog->step_count; step++) {
         if (step > prolog->steps && step->end < step[-1].end)
             return false;
         if (step->kind == STEP_PUSH || step->kind == STEP_ALLOCATE)
-            depth += step->kind == STEP_PUSH ? X64_WORD : step->amount;
+            depth += step->kind == STEP_PUSH ? STACK_WORD : step->amount;
         else if (step->amount >= depth)
             return false;
     }
@@ -95,7 +96,7 @@ struct error *prolog_parse(struct span info, struct prolog *prolog)
     uint32_t count = 0;
     while (in.position < end && !in.overrun && count < MAX_PROLOG_STEPS)
         count += read_step(&in, frame, &reversed[count]);
-    prolog->is_chained = flags & FLAG_CHAINED;
+    prolog->is_chained = flags & UNWIND_FLAG_CHAINED;
     prolog->step_count = count;
     for (uint32_t i = 0; i < count; i++)
         prolog->steps[i] = reversed[count - 1 - i];
@@ -114,10 +115,10 @@ void prolog_mark_done(struct prolog *prolog)
 struct frame_rule prolog_rule_at(const struct prolog *prolog, uint32_t offset)
 {
     struct frame_rule rule = frameless_rule;
-    uint32_t depth = X64_WORD;
+    uint32_t depth = STACK_WORD;
     for (uint32_t i = 0; i < prolog->step_count && prolog->steps[i].end <= offset; i++) {
         const struct prolog_step *step = &prolog->steps[i];
-        depth += step->kind == STEP_PUSH ? X64_WORD : step->kind == STEP_ALLOCATE ? step->amount : 0;
+        depth += step->kind == STEP_PUSH ? STACK_WORD : step->kind == STEP_ALLOCATE ? step->amount : 0;
         if (step->kind == STEP_PUSH || step->kind == STEP_SAVE) {
             rule.saved |= 1U << step->which;
             rule.slots[step->which] = depth - step->amount;
@@ -149,7 +150,7 @@ static void add_byte(struct epilog *epilog, uint32_t byte)
 // add rsp, N, or with a frame pointer lea rsp, [rbp+N].
 static void add_release(struct epilog *epilog, const struct frame_rule *body)
 {
-    int64_t amount = (int64_t)body->cfa_offset - (int64_t)(epilog->pop_count + 1) * X64_WORD;
+    int64_t amount = (int64_t)body->cfa_offset - (int64_t)(epilog->pop_count + 1) * STACK_WORD;
     bool is_short = amount >= INT8_MIN && amount <= INT8_MAX;
     if (body->base == X64_RSP && !amount)
         return;
@@ -166,7 +167,7 @@ static struct epilog expected_epilog(const struct frame_rule *body)
     // By slot, not by step: a method that replaced its first tier saves some registers with a mov.
     struct epilog epilog = {.pop_count = (size_t)__builtin_popcount(body->saved)};
     for (unsigned which = 0; which < X64_RIP; which++) {
-        size_t above = body->slots[which] / X64_WORD - 2;
+        size_t above = body->slots[which] / STACK_WORD - 2;
         if ((body->saved >> which & 1) && above < epilog.pop_count)
             epilog.pops[epilog.pop_count - 1 - above] = (uint8_t)which;
     }
@@ -204,25 +205,18 @@ static bool is_exit(const struct code_window *code, size_t position, bool is_dou
            (!is_doubtful || (opcode & 0xf8) == REX_W || modrm >> 6 != MODRM_REGISTER_MODE);
 }
 
-struct error *unwind_rows_add(unwind_row_list *rows, uint64_t offset, const struct frame_rule *rule)
-{
-    if (rows->count && rows->items[rows->count - 1].offset == offset)
-        rows->count--;
-    return vector_push(rows, (struct unwind_row){offset, *rule});
-}
-
 static struct error *add_epilog(const struct epilog *epilog, const struct frame_rule *body, uint64_t offset,
                                 unwind_row_list *rows)
 {
     struct frame_rule rule = *body;
     rule.base = X64_RSP;
-    rule.cfa_offset = (uint32_t)(epilog->pop_count + 1) * X64_WORD;
+    rule.cfa_offset = (uint32_t)(epilog->pop_count + 1) * STACK_WORD;
     offset += epilog->release_size;
     if (epilog->release_size)
         TRY(unwind_rows_add(rows, offset, &rule));
     for (size_t i = 0; i < epilog->pop_count; i++) {
         offset += epilog->pops[i] >= X64_R8 ? 2 : 1;
-        rule.cfa_offset -= X64_WORD;
+        rule.cfa_offset -= STACK_WORD;
         rule.saved &= ~(1U << epilog->pops[i]);
         TRY(unwind_rows_add(rows, offset, &rule));
     }

@@ -2,20 +2,9 @@
 // alone; epilogues are found in the code. Both become rules that hold at each instruction.
 #pragma once
 
-#include "base/vector.h"
-#include "target/registers.h"
+#include "image/frame_rule.h"
 
-enum { UNWIND_HEADER_SIZE = 4, UNWIND_CHAIN_SIZE = 12, MAX_PROLOG_STEPS = 40 };
-
-// Where the caller's state is. Its stack pointer is the CFA.
-struct frame_rule {
-    uint8_t base;            // rsp or rbp
-    uint16_t saved;          // a bit for each register that is in a slot
-    uint32_t cfa_offset;     // from `base`
-    uint32_t slots[X64_RIP]; // how far below the CFA
-    uint32_t return_slot;
-    bool is_signal; // the caller was interrupted, and made no call
-};
+enum { UNWIND_HEADER_SIZE = 4, UNWIND_FLAG_CHAINED = 0x20, UNWIND_CHAIN_SIZE = 12, MAX_PROLOG_STEPS = 40 };
 
 extern const struct frame_rule frameless_rule;
 
@@ -40,24 +29,6 @@ void prolog_mark_done(struct prolog *prolog);
 
 // The rule anywhere but in an epilogue, which makes no calls: so right for every frame but the newest.
 struct frame_rule prolog_rule_at(const struct prolog *prolog, uint32_t offset);
-
-// Some or all of a function's code.
-struct code_window {
-    struct span bytes;
-    uint32_t offset; // of the bytes in the function
-    uint32_t function_size;
-};
-
-struct unwind_row {
-    uint64_t offset;
-    struct frame_rule rule;
-};
-
-typedef VECTOR(struct unwind_row) unwind_row_list;
-
-// A later row for the same offset replaces the earlier.
-MUST_CHECK struct error *unwind_rows_add(unwind_row_list *rows, uint64_t offset,
-                                         const struct frame_rule *rule);
 
 // Adds a row for offset zero and wherever the rule changes, for epilogues that lie wholly in the window.
 MUST_CHECK struct error *unwind_rows_of_function(const struct prolog *prolog, const struct code_window *code,

@@ -4,7 +4,8 @@
 #include "analysis/source_lines.h"
 #include "contracts/nibble_map.h"
 #include "contracts/ready_to_run.h"
-#include "image/x64_stubs.h"
+#include "contracts/unwind_info.h"
+#include "image/machine_code.h"
 
 #include <inttypes.h>
 
@@ -70,7 +71,7 @@ static struct error *read_code(struct describer *describer, uint64_t start, uint
 
 static struct error *add_described(struct describer *describer, uint64_t start, uint64_t end)
 {
-    frame_table_add(&describer->file->frames, start, end - start, &describer->rows,
+    frame_table_add(&describer->file->frames, describer->runtime->cpu, start, end - start, &describer->rows,
                     &describer->survey->quirks);
     TRY(symbol_file_add_symbol(describer->file, start, end - start, text_string(&describer->name)));
     return vector_push(&describer->described, (struct extent){start, end});
@@ -79,14 +80,13 @@ static struct error *add_described(struct describer *describer, uint64_t start, 
 static bool calls_funclet(const struct describer *describer, struct span code, uint64_t start,
                           struct extent part)
 {
-    enum { CALL = 0xe8, CALL_SIZE = 5 };
-    for (uint64_t at = part.start; at + CALL_SIZE <= MIN(part.end, start + code.size); at++) {
-        int32_t distance;
-        if (code.data[at - start] != CALL)
+    for (uint64_t at = part.start; at < MIN(part.end, start + code.size); at++) {
+        struct span rest = {code.data + (at - start), MIN(part.end, start + code.size) - at};
+        uint64_t target = direct_call_target(describer->runtime->cpu, at, rest);
+        if (!target)
             continue;
-        memcpy(&distance, code.data + (at - start) + 1, sizeof distance);
         vector_foreach (function, &describer->functions) {
-            if (function->start == at + CALL_SIZE + (uint64_t)distance)
+            if (function->start == target)
                 return true;
         }
     }
@@ -139,16 +139,16 @@ static struct error *add_lines(struct describer *describer, const struct code_bl
 static struct error *add_function(struct describer *describer, const struct code_block *body,
                                   const struct code_function *function)
 {
-    struct prolog prolog;
+    READER(in, describer->runtime);
     struct code_window window = {.function_size = (uint32_t)(function->end - function->start)};
-    TRY(code_function_prolog(describer->runtime, body, function, &prolog));
     TRY(read_code(describer, function->start, function->end, &window.bytes));
     describer->rows.count = 0;
-    TRY(unwind_rows_of_function(&prolog, &window, &describer->rows));
+    TRY(code_function_rows(describer->runtime, body, function, &window, &describer->rows));
     // A part that had the method's own name would be one more place for its breakpoints.
     size_t name_length = describer->name.length;
     if (function->start != body->start)
-        text_append(&describer->name, prolog.is_chained ? "$cold" : "$funclet");
+        text_append(&describer->name,
+                    unwind_info_continues(&in, function->unwind_info) ? "$cold" : "$funclet");
     struct error *error = add_described(describer, function->start, function->end);
     if (!error && describer->map.count)
         error = add_lines(describer, body, function, window.bytes);
@@ -179,10 +179,10 @@ static struct error *add_body(struct describer *describer, const struct code_blo
 static struct error *add_stubs(struct describer *describer, uint64_t start, uint64_t end, enum stub_kind kind)
 {
     struct span code = {0};
-    if (stubs_may_push(kind))
+    if (stubs_may_push(kind) && describer->runtime->cpu == &cpu_x64)
         TRY(read_code(describer, start, end, &code));
     describer->rows.count = describer->name.length = 0;
-    TRY(unwind_rows_of_stubs(code, &describer->rows));
+    TRY(stub_rows(describer->runtime->cpu, code, &describer->rows));
     bool has_name = kind != STUB_NONE && kind != STUB_UNKNOWN;
     text_printf(&describer->name, "clr$%s", has_name ? stub_kind_name(kind) : "stub");
     return add_described(describer, start, end);
@@ -293,6 +293,7 @@ struct error *area_symbols_add(struct runtime *runtime, const struct code_area *
                                struct omissions *omissions)
 {
     CLEANUP(describer_deinit) struct describer describer = {runtime, area, survey, file, omissions};
+    file->cpu = runtime->cpu;
     enum section_kind kind = area->section.kind;
     TRY(tolerate(&describer, kind == SECTION_CODE_HEAP      ? add_heap(&describer)
                              : kind == SECTION_READY_TO_RUN ? add_image(&describer)
@@ -304,6 +305,7 @@ struct error *trampoline_symbols_add(struct runtime *runtime, bool as_linked, st
 {
     CLEANUP(elf_module_deinit) struct elf_module module = {0};
     TRY(elf_module_open(runtime->target, runtime->image.base, &module));
+    file->cpu = runtime->cpu;
     file->build_id = &runtime->image.build_id;
     vector_foreach (segment, &module.headers.segments) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
@@ -312,12 +314,12 @@ struct error *trampoline_symbols_add(struct runtime *runtime, bool as_linked, st
         CLEANUP(vector_deinit) unwind_row_list found = {0};
         TRY(fallback_view(runtime->files, module.bias + segment->p_vaddr,
                           MIN(segment->p_filesz, MAX_AREA_SIZE), &code));
-        TRY(unwind_rows_of_trampolines(code, &found));
+        TRY(trampoline_rows(runtime->cpu, code, &found));
         // Just the end of the call and its return address, which is where the debuggers look.
         vector_foreach (row, &found) {
             uint64_t address = (as_linked ? 0 : module.bias) + segment->p_vaddr + row->offset;
             unwind_row_list rows = {&(struct unwind_row){0, row->rule}, 1};
-            frame_table_add(&file->frames, address - 1, 2, &rows, NULL);
+            frame_table_add(&file->frames, runtime->cpu, address - 1, 2, &rows, NULL);
         }
     }
     return NULL;

@@ -1,6 +1,7 @@
 #include "symbols/frame_table.h"
 
 #include "base/cleanup.h"
+#include "image/machine_code.h"
 #include "symbols/dwarf_bytes.h"
 
 #include <dwarf.h>
@@ -14,7 +15,12 @@ static void end_entry(struct text *table, size_t start, size_t alignment)
     end_length(table, start);
 }
 
-static void put_cie(struct text *table, const char *augmentation)
+static unsigned return_column(const struct cpu *cpu)
+{
+    return register_dwarf_number(cpu, cpu->lr == NO_REGISTER ? cpu->pc : cpu->lr);
+}
+
+static void put_cie(struct text *table, const struct cpu *cpu, const char *augmentation)
 {
     size_t start = begin_length(table);
     put_uint(table, UINT32_MAX, sizeof(uint32_t));
@@ -22,11 +28,13 @@ static void put_cie(struct text *table, const char *augmentation)
     put_name(table, augmentation);
     put_uleb(table, 1);
     put_sleb(table, -1); // slots count downwards, in bytes
-    put_byte(table, register_dwarf_number(X64_RIP));
+    put_byte(table, return_column(cpu));
     if (*augmentation)
         put_uleb(table, 0);
-    put_byte(table, DW_CFA_offset | register_dwarf_number(X64_RIP));
-    put_uleb(table, X64_WORD);
+    if (cpu->lr == NO_REGISTER) {
+        put_byte(table, DW_CFA_offset | return_column(cpu));
+        put_uleb(table, STACK_WORD);
+    }
     end_entry(table, start, CIE_SIZE);
 }
 
@@ -38,10 +46,10 @@ static void put_corrections(struct text *expression, const frame_quirk_list *qui
             continue;
         put_byte(expression, DW_OP_dup);
         put_byte(expression, DW_OP_const8u);
-        put_uint(expression, quirk->is.seen, X64_WORD);
+        put_uint(expression, quirk->is.seen, STACK_WORD);
         put_byte(expression, DW_OP_eq);
         put_byte(expression, DW_OP_const8u);
-        put_uint(expression, quirk->is.real - quirk->is.seen, X64_WORD);
+        put_uint(expression, quirk->is.real - quirk->is.seen, STACK_WORD);
         put_byte(expression, DW_OP_mul);
         put_byte(expression, DW_OP_plus);
     }
@@ -54,20 +62,20 @@ static void put_expression(struct text *table, const struct text *expression)
     table->failed |= expression->failed;
 }
 
-static void put_cfa(struct text *table, const struct frame_rule *rule, bool as_expression,
-                    const frame_quirk_list *quirks)
+static void put_cfa(struct text *table, const struct cpu *cpu, const struct frame_rule *rule,
+                    bool as_expression, const frame_quirk_list *quirks)
 {
     if (!as_expression) {
         put_byte(table, DW_CFA_def_cfa);
-        put_uleb(table, register_dwarf_number(rule->base));
+        put_uleb(table, register_dwarf_number(cpu, rule->base));
         put_uleb(table, rule->cfa_offset);
         return;
     }
     put_byte(table, DW_CFA_def_cfa_expression);
     CLEANUP(text_deinit) struct text expression = {0};
-    put_byte(&expression, DW_OP_breg0 + register_dwarf_number(rule->base));
+    put_byte(&expression, DW_OP_breg0 + register_dwarf_number(cpu, rule->base));
     put_sleb(&expression, 0);
-    if (rule->base == X64_RSP)
+    if (rule->base == cpu->sp)
         put_corrections(&expression, quirks, false);
     put_byte(&expression, DW_OP_plus_uconst);
     put_uleb(&expression, rule->cfa_offset);
@@ -76,36 +84,43 @@ static void put_cfa(struct text *table, const struct frame_rule *rule, bool as_e
     table->failed |= expression.failed;
 }
 
-static void put_hijacked_return(struct text *table, const frame_quirk_list *quirks)
+static void put_return(struct text *table, const struct cpu *cpu, const struct frame_rule *rule,
+                       const frame_quirk_list *quirks)
 {
+    if (!rule->return_slot) {
+        put_byte(table, DW_CFA_same_value);
+        return put_uleb(table, return_column(cpu));
+    }
+    if (!quirks->count) {
+        put_byte(table, DW_CFA_offset | return_column(cpu));
+        return put_uleb(table, rule->return_slot);
+    }
     CLEANUP(text_deinit) struct text expression = {0};
-    put_byte(&expression, DW_OP_lit0 + X64_WORD);
+    put_byte(&expression, DW_OP_constu);
+    put_uleb(&expression, rule->return_slot);
     put_byte(&expression, DW_OP_minus);
     put_corrections(&expression, quirks, true);
     put_byte(table, DW_CFA_expression);
-    put_uleb(table, register_dwarf_number(X64_RIP));
+    put_uleb(table, return_column(cpu));
     if (!expression.failed)
         put_expression(table, &expression);
     table->failed |= expression.failed;
 }
 
-static void put_saved(struct text *table, const struct frame_rule *rule, const struct frame_rule *before)
+static void put_saved(struct text *table, const struct cpu *cpu, const struct frame_rule *rule,
+                      const struct frame_rule *before)
 {
     for (unsigned which = 0; (rule->saved | before->saved) >> which; which++) {
         bool is_saved = rule->saved >> which & 1;
         if (is_saved == (before->saved >> which & 1))
             continue;
         if (is_saved) {
-            put_byte(table, DW_CFA_offset | register_dwarf_number(which));
+            put_byte(table, DW_CFA_offset | register_dwarf_number(cpu, which));
             put_uleb(table, rule->slots[which]);
         } else {
             put_byte(table, DW_CFA_same_value);
-            put_uleb(table, register_dwarf_number(which));
+            put_uleb(table, register_dwarf_number(cpu, which));
         }
-    }
-    if (rule->return_slot != before->return_slot) {
-        put_byte(table, DW_CFA_offset | register_dwarf_number(X64_RIP));
-        put_uleb(table, rule->return_slot);
     }
 }
 
@@ -119,12 +134,12 @@ static void put_advance(struct text *table, uint64_t distance)
     }
 }
 
-void frame_table_add(struct text *table, uint64_t start, uint64_t size, const unwind_row_list *rows,
-                     const frame_quirk_list *quirks)
+void frame_table_add(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
+                     const unwind_row_list *rows, const frame_quirk_list *quirks)
 {
     if (!table->length) {
-        put_cie(table, "");
-        put_cie(table, "zS");
+        put_cie(table, cpu, "");
+        put_cie(table, cpu, "zS");
     }
     CLEANUP(vector_deinit) frame_quirk_list own = {0};
     for (size_t i = 0; quirks && i < quirks->count; i++) {
@@ -136,21 +151,22 @@ void frame_table_add(struct text *table, uint64_t start, uint64_t size, const un
     bool is_signal = rows->items->rule.is_signal;
     size_t entry = begin_length(table);
     put_uint(table, is_signal ? CIE_SIZE : 0, sizeof(uint32_t));
-    put_uint(table, start, X64_WORD);
-    put_uint(table, size, X64_WORD);
+    put_uint(table, start, STACK_WORD);
+    put_uint(table, size, STACK_WORD);
     if (is_signal)
         put_uleb(table, 0);
-    if (own.count)
-        put_hijacked_return(table, &own);
-    const struct unwind_row *before = &(struct unwind_row){0, frameless_rule};
+    const struct unwind_row *before = &(struct unwind_row){0, frameless_rule_of(cpu)};
     vector_foreach (row, rows) {
         if (row->offset >= size)
             break;
         put_advance(table, row->offset - before->offset);
         // lldb amends a table that begins in the usual way with guesses of its own about epilogues.
-        put_cfa(table, &row->rule, row == rows->items || own.count, &own);
-        put_saved(table, &row->rule, &before->rule);
+        put_cfa(table, cpu, &row->rule, row == rows->items || own.count, &own);
+        put_saved(table, cpu, &row->rule, &before->rule);
+        if (row->rule.return_slot != before->rule.return_slot ||
+            (row == rows->items && (own.count || !row->rule.return_slot)))
+            put_return(table, cpu, &row->rule, &own);
         before = row;
     }
-    end_entry(table, entry, X64_WORD);
+    end_entry(table, entry, STACK_WORD);
 }

@@ -107,7 +107,7 @@ static struct error *write_elf(struct symbol_file *file, int descriptor)
         return error_no_memory();
     header->e_ident[EI_DATA] = ELFDATA2LSB;
     header->e_type = ET_DYN;
-    header->e_machine = EM_X86_64;
+    header->e_machine = (Elf64_Half)(file->cpu ? file->cpu : &cpu_x64)->machine;
     put_byte(&writer.section_names, 0);
     vector_foreach (code, &file->sections)
         add_code(&writer, code, (size_t)(code - file->sections.items));

@@ -3,6 +3,7 @@
 
 #include "image/elf_module.h"
 #include "symbols/line_table.h"
+#include "target/registers.h"
 
 // Zero-initialise it.
 struct symbol_file {
@@ -17,6 +18,7 @@ struct symbol_file {
     struct text frames; // see frame_table.h
     struct line_table lines;
     const struct build_id *build_id; // of the library that it amends, or NULL
+    const struct cpu *cpu;           // NULL stands for x64
 };
 
 // It is left out unless a section holds it.

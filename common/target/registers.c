@@ -5,75 +5,117 @@
 #include <elf.h>
 #include <strings.h>
 
-enum { FIRST_VECTOR_OFFSET = 160, VECTOR_SIZE = 16 };
+enum { X64_FIRST_VECTOR_OFFSET = 160, VECTOR_SIZE = 16 };
 
-// The general registers come first, in the order of their enum.
-static const struct {
-    const char *name;
-    uint8_t slot; // in the kernel's block
-    uint8_t dwarf;
-} x64[] = {
-    {"rax", 10, 0}, {"rcx", 11, 2},  {"rdx", 12, 1}, {"rbx", 5, 3},   {"rsp", 19, 7},
-    {"rbp", 4, 6},  {"rsi", 13, 4},  {"rdi", 14, 5}, {"r8", 9, 8},    {"r9", 8, 9},
-    {"r10", 7, 10}, {"r11", 6, 11},  {"r12", 3, 12}, {"r13", 2, 13},  {"r14", 1, 14},
-    {"r15", 0, 15}, {"rip", 16, 16}, {"pc", 16},     {"sp", 19},      {"orig_rax", 15},
-    {"cs", 17},     {"eflags", 18},  {"ss", 20},     {"fs_base", 21}, {"gs_base", 22},
+static const struct register_info x64_registers[] = {
+    {"rax", 10, 0},  {"rcx", 11, 2},   {"rdx", 12, 1}, {"rbx", 5, 3},  {"rsp", 19, 7},  {"rbp", 4, 6},
+    {"rsi", 13, 4},  {"rdi", 14, 5},   {"r8", 9, 8},   {"r9", 8, 9},   {"r10", 7, 10},  {"r11", 6, 11},
+    {"r12", 3, 12},  {"r13", 2, 13},   {"r14", 1, 14}, {"r15", 0, 15}, {"rip", 16, 16}, {"pc", 16},
+    {"sp", 19},      {"orig_rax", 15}, {"cs", 17},     {"eflags", 18}, {"ss", 20},      {"fs_base", 21},
+    {"gs_base", 22}, {NULL},
 };
 
-const char *register_name(unsigned which)
+#define X(number)                                                                                            \
+    {                                                                                                        \
+        "x" #number, number, number                                                                          \
+    }
+
+static const struct register_info arm64_registers[] = {
+    X(0),           X(1),  X(2),  X(3),         X(4),   X(5),           X(6),           X(7),
+    X(8),           X(9),  X(10), X(11),        X(12),  X(13),          X(14),          X(15),
+    X(16),          X(17), X(18), X(19),        X(20),  X(21),          X(22),          X(23),
+    X(24),          X(25), X(26), X(27),        X(28),  {"fp", 29, 29}, {"lr", 30, 30}, {"sp", 31, 31},
+    {"pc", 32, 32}, X(29), X(30), {"cpsr", 33}, {NULL},
+};
+
+const struct cpu cpu_x64 = {
+    .name = "x64",
+    .machine = EM_X86_64,
+    .sp = X64_RSP,
+    .fp = X64_RBP,
+    .lr = NO_REGISTER,
+    .pc = X64_RIP,
+    .vector_count = 16,
+    .integer_arguments = 6,
+    .red_zone = 128,
+    .callee_saved = X64_CALLEE_SAVED,
+    .vector_prefix = "xmm",
+    .registers = x64_registers,
+};
+
+const struct cpu cpu_arm64 = {
+    .name = "arm64",
+    .machine = EM_AARCH64,
+    .sp = ARM64_SP,
+    .fp = ARM64_FP,
+    .lr = ARM64_LR,
+    .pc = ARM64_PC,
+    .vector_count = 32,
+    .integer_arguments = 8,
+    .callee_saved = ARM64_CALLEE_SAVED,
+    .vector_prefix = "v",
+    .registers = arm64_registers,
+};
+
+const struct cpu *cpu_named(const char *name)
 {
-    return x64[which].name;
+    return strcmp(name, cpu_x64.name) == 0 ? &cpu_x64 : strcmp(name, cpu_arm64.name) == 0 ? &cpu_arm64 : NULL;
 }
 
-unsigned register_dwarf_number(unsigned which)
+const struct cpu *cpu_of_machine(unsigned machine)
 {
-    return x64[which].dwarf;
+    return machine == cpu_x64.machine ? &cpu_x64 : machine == cpu_arm64.machine ? &cpu_arm64 : NULL;
 }
 
-unsigned register_from_dwarf(uint64_t number)
+unsigned register_from_dwarf(const struct cpu *cpu, uint64_t number)
 {
-    unsigned which = 0;
-    while (which < X64_REGISTER_COUNT && x64[which].dwarf != number)
-        which++;
-    return which;
+    for (unsigned which = 0; which <= cpu->pc; which++) {
+        if (cpu->registers[which].dwarf == number)
+            return which;
+    }
+    return NO_REGISTER;
 }
 
-static struct error *check_machine(const struct register_blocks *blocks)
+static struct error *unknown_machine(void)
 {
-    return blocks->machine == EM_X86_64
-               ? NULL
-               : error_new(ERROR_UNSUPPORTED, "clrlens reads the registers of x64 processes only");
+    return error_new(ERROR_UNSUPPORTED, "clrlens reads the registers of x64 and arm64 processes only");
 }
 
 static struct error *read_word(struct span block, size_t offset, uint64_t *value)
 {
     struct cursor cursor = {.bytes = block};
     cursor_seek(&cursor, offset);
-    *value = cursor_uint(&cursor, X64_WORD);
+    *value = cursor_uint(&cursor, STACK_WORD);
     return cursor.overrun ? error_new(ERROR_BAD_DATA, "the thread's registers were not recorded") : NULL;
 }
 
 struct error *register_from_blocks(const struct register_blocks *blocks, const char *name, uint64_t *value)
 {
-    TRY(check_machine(blocks));
-    for (size_t i = 0; i < COUNT_OF(x64); i++) {
-        if (strcasecmp(name, x64[i].name) == 0)
-            return read_word(blocks->general, (size_t)x64[i].slot * X64_WORD, value);
+    const struct cpu *cpu = cpu_of_machine(blocks->machine);
+    if (!cpu)
+        return unknown_machine();
+    for (const struct register_info *each = cpu->registers; each->name; each++) {
+        if (strcasecmp(name, each->name) == 0)
+            return read_word(blocks->general, (size_t)each->slot * STACK_WORD, value);
     }
-    if (strncasecmp(name, "xmm", strlen("xmm")) == 0 && name[strlen("xmm")]) {
+    size_t prefix = strlen(cpu->vector_prefix);
+    if (strncasecmp(name, cpu->vector_prefix, prefix) == 0 && name[prefix]) {
         char *end;
-        size_t vector = strtoul(name + strlen("xmm"), &end, 10);
-        if (!*end && vector < X64_VECTOR_COUNT)
-            return read_word(blocks->floating, FIRST_VECTOR_OFFSET + vector * VECTOR_SIZE, value);
+        size_t vector = strtoul(name + prefix, &end, 10);
+        size_t first = cpu == &cpu_x64 ? X64_FIRST_VECTOR_OFFSET : 0;
+        if (!*end && vector < cpu->vector_count)
+            return read_word(blocks->floating, first + vector * VECTOR_SIZE, value);
     }
-    return error_new(ERROR_USAGE, "x64 has no general register named %s", name);
+    return error_new(ERROR_USAGE, "%s has no general register named %s", cpu->name, name);
 }
 
 struct error *registers_from_blocks(const struct register_blocks *blocks, struct registers *registers)
 {
-    TRY(check_machine(blocks));
-    for (size_t i = 0; i < X64_REGISTER_COUNT; i++)
-        TRY(read_word(blocks->general, (size_t)x64[i].slot * X64_WORD, &registers->values[i]));
-    registers->known = X64_ALL;
+    const struct cpu *cpu = cpu_of_machine(blocks->machine);
+    if (!cpu)
+        return unknown_machine();
+    for (size_t i = 0; i <= cpu->pc; i++)
+        TRY(read_word(blocks->general, (size_t)cpu->registers[i].slot * STACK_WORD, &registers->values[i]));
+    registers->known = all_registers(cpu);
     return NULL;
 }

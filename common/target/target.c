@@ -227,7 +227,7 @@ struct error *target_registers(struct target *target, uint64_t thread, struct re
     if (target->ops->get_registers)
         return target->ops->get_registers(target->context, thread, registers);
     for (unsigned which = 0; which < X64_REGISTER_COUNT; which++)
-        TRY(target_register(target, thread, register_name(which), &registers->values[which]));
+        TRY(target_register(target, thread, register_name(&cpu_x64, which), &registers->values[which]));
     registers->known = X64_ALL;
     return NULL;
 }

@@ -60,6 +60,7 @@ struct target_info {
     enum dump_writer writer;
     enum dump_scope scope;
     const struct core_state *core; // see core_state.h; NULL unless this is a core file
+    unsigned machine; // of a core, as ELF numbers it. The registers of a live process are taken to be x64's.
 };
 
 // The ids by which the process knows its threads, which in a pid namespace are not the target's.

@@ -39,20 +39,22 @@ static void listing_deinit(struct listing *listing)
 }
 
 // Only those that are known: a call keeps few.
-static struct error *put_registers(struct writer *out, const struct registers *registers)
+static struct error *put_registers(struct writer *out, const struct cpu *cpu,
+                                   const struct registers *registers)
 {
-    static const uint8_t order[X64_REGISTER_COUNT] = {
+    static const uint8_t x64_order[X64_REGISTER_COUNT] = {
         X64_RSP, X64_RBP, X64_RIP, X64_RAX, X64_RBX, X64_RCX, X64_RDX, X64_RSI, X64_RDI,
         X64_R8,  X64_R9,  X64_R10, X64_R11, X64_R12, X64_R13, X64_R14, X64_R15,
     };
     CLEANUP(text_deinit) struct text line = {0};
-    size_t left = (size_t)__builtin_popcount(registers->known);
+    size_t left = (size_t)__builtin_popcountll(registers->known);
     out_begin_object(out, "registers");
-    for (size_t i = 0, shown = 0; i < COUNT_OF(order); i++) {
-        if (!register_is_known(registers, order[i]))
+    for (unsigned i = 0, shown = 0; i <= cpu->pc; i++) {
+        unsigned which = cpu == &cpu_x64 ? x64_order[i] : i;
+        if (!register_is_known(registers, which))
             continue;
-        out_address(out, register_name(order[i]), NULL, registers->values[order[i]]);
-        text_printf(&line, " %3s=%016" PRIx64, register_name(order[i]), registers->values[order[i]]);
+        out_address(out, register_name(cpu, which), NULL, registers->values[which]);
+        text_printf(&line, " %3s=%016" PRIx64, register_name(cpu, which), registers->values[which]);
         if (++shown % REGISTERS_PER_LINE == 0 || shown == left) {
             out_line(out, "   %s", text_string(&line));
             line.length = 0;
@@ -76,7 +78,7 @@ static struct error *print_frame(void *context, size_t index)
     out_begin_object(out, NULL);
     TRY(frame_put(out, frame, &view, listing->style));
     if (listing->shows_registers && !frame->transition)
-        TRY(put_registers(out, &listing->stack.registers.items[index]));
+        TRY(put_registers(out, runtime->cpu, &listing->stack.registers.items[index]));
     if (listing->shown_variables && frame_is_managed(frame)) {
         CLEANUP(variable_frame_deinit)
         struct variable_frame variables = {runtime, frame, &listing->stack.registers.items[index]};

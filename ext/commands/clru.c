@@ -3,6 +3,7 @@
 #include "commands/frame_output.h"
 #include "commands/method_operand.h"
 #include "contracts/reader.h"
+#include "image/arm64_code.h"
 #include "stop_events.h"
 
 #include <inttypes.h>
@@ -28,8 +29,8 @@ static void listing_deinit(struct listing *listing)
 }
 
 // Where a call or jump leads that names its target or the cell that holds it; zero for other instructions.
-static struct error *find_target(struct runtime *runtime, uint64_t address, struct span code,
-                                 uint64_t *target)
+static struct error *find_x64_target(struct runtime *runtime, uint64_t address, struct span code,
+                                     uint64_t *target)
 {
     struct cursor in = {.bytes = code};
     uint8_t opcode = cursor_u8(&in);
@@ -44,6 +45,16 @@ static struct error *find_target(struct runtime *runtime, uint64_t address, stru
     READER(memory, runtime);
     uint64_t place = address + in.position + (uint64_t)(int64_t)distance;
     *target = is_direct ? place : read_pointer(&memory, place);
+    return reader_finish(&memory);
+}
+
+// A call through a cell takes several instructions, which are followed back from the last.
+static struct error *find_arm64_target(const struct listing *listing, uint64_t address, uint64_t *target)
+{
+    struct arm64_target found =
+        arm64_branch_target(listing->code, listing->code_start, address - listing->code_start);
+    READER(memory, listing->runtime);
+    *target = found.is_cell ? read_pointer(&memory, found.address) : found.address;
     return reader_finish(&memory);
 }
 
@@ -92,7 +103,9 @@ static struct error *put_instruction(void *context, uint64_t address, uint32_t s
     cursor_seek(&code, address - listing->code_start);
     uint64_t target;
     CLEANUP(text_deinit) struct text name = {0};
-    TRY(out_tolerate(out, find_target(listing->runtime, address, cursor_bytes(&code, size), &target)));
+    TRY(out_tolerate(out, listing->runtime->cpu == &cpu_x64
+                              ? find_x64_target(listing->runtime, address, cursor_bytes(&code, size), &target)
+                              : find_arm64_target(listing, address, &target)));
     if (target)
         TRY(out_tolerate(out, name_target(listing, target, &name)));
 

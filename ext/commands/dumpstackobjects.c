@@ -177,7 +177,7 @@ static struct error *gather_words(struct listing *listing, const struct managed_
     TRY(target_registers(sink.runtime->target, thread->os_id, &registers));
     if (!listing->has_range)
         TRY(thread_stack_bounds(sink.runtime, thread, &sink.bounds));
-    uint64_t start = listing->has_range ? listing->range.start : registers.values[X64_RSP];
+    uint64_t start = listing->has_range ? listing->range.start : registers.values[sink.runtime->cpu->sp];
     struct error *fatal = sink_guess_registers(&sink, &registers);
     if (!fatal)
         fatal = sink_guess_words(&sink, start, sink.bounds.end);

@@ -190,7 +190,7 @@ static void check_variables(const struct bytes *bytes, enum debug_info_format fo
                             const struct variable_home *expected, size_t count)
 {
     CLEANUP(vector_deinit) variable_home_list homes = {0};
-    assert_ok(debug_info_parse_variables(bytes_span(bytes), format, &homes));
+    assert_ok(debug_info_parse_variables(&cpu_x64, bytes_span(bytes), format, &homes));
     ck_assert_uint_eq(homes.count, count);
     for (size_t i = 0; i < count; i++, expected++) {
         const struct variable_home *home = &homes.items[i];
@@ -245,13 +245,13 @@ TEST(variables_must_fill_their_part_exactly_with_known_places)
     CLEANUP(vector_deinit) variable_home_list homes = {0};
     for (size_t size = 1; size <= bytes.size; size += size + 1 == whole ? 2 : 1) {
         CLEANUP(free_pointer) uint8_t *cut = bytes_exact_copy(&bytes, size);
-        assert_fails(debug_info_parse_variables((struct span){cut, size}, DEBUG_INFO_NET11, &homes),
+        assert_fails(debug_info_parse_variables(&cpu_x64, (struct span){cut, size}, DEBUG_INFO_NET11, &homes),
                      ERROR_BAD_DATA, "debug info");
     }
     bytes.size = 0;
     add_numbers(&bytes, NUMBERS(1, 6, 0, 1, 11));
-    assert_fails(debug_info_parse_variables(bytes_span(&bytes), DEBUG_INFO_NET11, &homes), ERROR_BAD_DATA,
-                 "debug info");
+    assert_fails(debug_info_parse_variables(&cpu_x64, bytes_span(&bytes), DEBUG_INFO_NET11, &homes),
+                 ERROR_BAD_DATA, "debug info");
 }
 
 TEST(an_empty_part_has_nothing)
@@ -259,7 +259,7 @@ TEST(an_empty_part_has_nothing)
     il_bound_list bounds = {0};
     variable_home_list homes = {0};
     assert_ok(debug_info_parse_bounds((struct span){0}, DEBUG_INFO_NET11, &bounds));
-    assert_ok(debug_info_parse_variables((struct span){0}, DEBUG_INFO_NET11, &homes));
+    assert_ok(debug_info_parse_variables(&cpu_x64, (struct span){0}, DEBUG_INFO_NET11, &homes));
     ck_assert(!bounds.count && !homes.count);
 }
 
@@ -279,7 +279,7 @@ TEST_EACH(random_debug_info_gives_no_more_than_its_bytes_can_hold, 2)
         CLEANUP(vector_deinit) variable_home_list homes = {0};
         count_verdict(&verdicts[0], debug_info_parse_header(bytes, _i, &parts));
         count_verdict(&verdicts[1], debug_info_parse_bounds(bytes, _i, &bounds));
-        count_verdict(&verdicts[2], debug_info_parse_variables(bytes, _i, &homes));
+        count_verdict(&verdicts[2], debug_info_parse_variables(&cpu_x64, bytes, _i, &homes));
         require(bounds.count <= 2 * size && homes.count <= size, "round %d", round);
         for (size_t i = 1; i < bounds.count; i++)
             require(bounds.items[i].native_offset > bounds.items[i - 1].native_offset, "round %d", round);

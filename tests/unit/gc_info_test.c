@@ -11,11 +11,11 @@ TEST(literal_headers_decode_as_the_format_says)
 {
     uint32_t length;
     static const uint8_t slim[] = {0x94, 0x00}; // 0, a flag, then 0x25 and "no more"
-    assert_ok(gc_info_code_length((struct span){slim, sizeof slim}, &length));
+    assert_ok(gc_info_code_length(&cpu_x64, (struct span){slim, sizeof slim}, &length));
     ck_assert_uint_eq(length, 0x25);
     static const uint8_t fat[] = {0x01, 0xa0, 0x29,
                                   0x01}; // 1, ten flags, 0x34 and "more", 0x12 and "no more"
-    assert_ok(gc_info_code_length((struct span){fat, sizeof fat}, &length));
+    assert_ok(gc_info_code_length(&cpu_x64, (struct span){fat, sizeof fat}, &length));
     ck_assert_uint_eq(length, 0x1234);
 }
 
@@ -26,10 +26,11 @@ TEST_EACH(a_length_of_any_size_is_read_only_when_it_is_whole, 2)
         uint8_t bytes[8];
         size_t size = encode_gc_info(bytes, lengths[i], _i);
         uint32_t length;
-        assert_ok(gc_info_code_length((struct span){bytes, size}, &length));
+        assert_ok(gc_info_code_length(&cpu_x64, (struct span){bytes, size}, &length));
         ck_assert_uint_eq(length, lengths[i]);
         while (size--)
-            assert_fails(gc_info_code_length((struct span){bytes, size}, &length), ERROR_BAD_DATA, "GC info");
+            assert_fails(gc_info_code_length(&cpu_x64, (struct span){bytes, size}, &length), ERROR_BAD_DATA,
+                         "GC info");
     }
 }
 
@@ -38,7 +39,8 @@ TEST(a_length_without_an_end_is_damage)
     uint8_t bytes[16];
     memset(bytes, 0xff, sizeof bytes);
     uint32_t length;
-    assert_fails(gc_info_code_length((struct span){bytes, sizeof bytes}, &length), ERROR_BAD_DATA, "GC info");
+    assert_fails(gc_info_code_length(&cpu_x64, (struct span){bytes, sizeof bytes}, &length), ERROR_BAD_DATA,
+                 "GC info");
 }
 
 // Builds a GC info from pairs of a value and its width in bits. A number's last bit, which says "no more", is
@@ -86,21 +88,22 @@ TEST(each_call_has_its_own_slots_and_the_untracked_ones)
     uint8_t bytes[32];
     struct span info = pack(bytes, with_calls, COUNT_OF(with_calls));
     CLEANUP(liveness_deinit) struct gc_liveness live = {0};
-    assert_ok(gc_info_liveness(info, (struct gc_query){5, 10}, &live));
+    assert_ok(gc_info_liveness(&cpu_x64, info, (struct gc_query){5, 10}, &live));
     ck_assert_uint_eq(live.slots.count, 2);
     const struct gc_slot *slots = live.slots.items;
     ck_assert(slots[0].base == SLOT_IN_REGISTER && slots[0].offset == X64_RBX);
     ck_assert(slots[1].base == SLOT_FROM_FRAME_REGISTER && slots[1].offset == -8);
     ck_assert(slots[1].is_pinned && slots[1].is_untracked && live.frame_register == X64_RBP);
 
-    assert_ok(gc_info_liveness(info, (struct gc_query){5, 30}, &live));
+    assert_ok(gc_info_liveness(&cpu_x64, info, (struct gc_query){5, 30}, &live));
     ck_assert_uint_eq(live.slots.count, 2);
     slots = live.slots.items;
     ck_assert(slots[0].base == SLOT_FROM_SP && slots[0].offset == 16 && slots[0].is_interior);
 
-    assert_ok(gc_info_liveness(info, (struct gc_query){5, 11}, &live));
+    assert_ok(gc_info_liveness(&cpu_x64, info, (struct gc_query){5, 11}, &live));
     ck_assert(!live.is_described && live.slots.count == 1);
-    assert_fails(gc_info_liveness(info, (struct gc_query){5, 41}, &live), ERROR_BAD_DATA, "GC info");
+    assert_fails(gc_info_liveness(&cpu_x64, info, (struct gc_query){5, 41}, &live), ERROR_BAD_DATA,
+                 "GC info");
 }
 
 TEST(a_register_is_live_between_its_changes)
@@ -109,7 +112,7 @@ TEST(a_register_is_live_between_its_changes)
     struct span info = pack(bytes, with_a_range, COUNT_OF(with_a_range));
     CLEANUP(liveness_deinit) struct gc_liveness live = {0};
     for (uint32_t offset = 0; offset < 40; offset++) {
-        assert_ok(gc_info_liveness(info, (struct gc_query){4, offset}, &live));
+        assert_ok(gc_info_liveness(&cpu_x64, info, (struct gc_query){4, offset}, &live));
         ck_assert_int_eq(live.is_described, offset >= 4 && offset < 34);
         ck_assert_uint_eq(live.slots.count, offset >= 10 && offset < 20);
     }
@@ -122,7 +125,8 @@ TEST_EACH(a_cut_gc_info_asks_for_more_bytes, 2)
                           : pack(bytes, with_a_range, COUNT_OF(with_a_range));
     CLEANUP(liveness_deinit) struct gc_liveness live = {0};
     while (info.size--) {
-        assert_fails(gc_info_liveness(info, (struct gc_query){4, 30}, &live), ERROR_BAD_DATA, "GC info");
+        assert_fails(gc_info_liveness(&cpu_x64, info, (struct gc_query){4, 30}, &live), ERROR_BAD_DATA,
+                     "GC info");
         ck_assert(live.is_cut_short);
     }
 }
@@ -146,7 +150,7 @@ TEST(random_gc_info_gives_an_error_or_places_that_exist)
         memcpy(bytes, sound, MIN(size, kept));
         struct gc_query query = {4 + round % 2, (uint32_t)random_below(&seed, 40), round % 7 == 0};
         CLEANUP(error_cleanup)
-        struct error *error = gc_info_liveness((struct span){bytes, size}, query, &live);
+        struct error *error = gc_info_liveness(&cpu_x64, (struct span){bytes, size}, query, &live);
         if (error) {
             ck_assert_int_eq(error->code, ERROR_BAD_DATA);
             continue;

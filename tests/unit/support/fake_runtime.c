@@ -55,7 +55,7 @@ static void publish_required_entries(void)
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
         const struct entry *entry = &entries[i];
         uint64_t value = (entry->name[0] == '!' ? FIRST_SIZE : FIRST_OFFSET) + i * FIELD_STEP;
-        if (strcmp(entry->need, "REQUIRED") != 0)
+        if (strcmp(entry->need, "OPTIONAL") == 0)
             continue;
         if (entry->type && strcmp(entry->width, "EMBEDDED") == 0) {
             json_int_t count = json_integer_value(json_object_get(embedded_counts, entry->type)) + 1;
