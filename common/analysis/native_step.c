@@ -55,6 +55,16 @@ static struct error *step_out_of_signal(struct runtime *runtime, const struct re
     return reader_finish(&in);
 }
 
+// Older C libraries give arm64's _start no unwind table, but it clears the frame pointer.
+static bool is_start(const struct runtime *runtime, const struct frame_code *code,
+                     const struct registers *registers)
+{
+    enum { START_SIZE = 64 };
+    return runtime->cpu == &cpu_arm64 &&
+           code->address - target_about(runtime->target)->entry_point < START_SIZE &&
+           register_is_known(registers, ARM64_FP) && !registers->values[ARM64_FP];
+}
+
 struct error *native_step(struct runtime *runtime, const struct frame_code *code, bool is_active,
                           const struct registers *callee, struct registers *caller, enum native_step *step)
 {
@@ -67,6 +77,8 @@ struct error *native_step(struct runtime *runtime, const struct frame_code *code
         TRY(is_cloning(runtime, code, callee, &is_frameless));
     if (is_frameless)
         TRY(step_out_of_call(runtime, callee, caller));
+    else if (is_start(runtime, code, callee))
+        *step = NATIVE_OUTERMOST;
     else if (code->ends_signal)
         TRY(step_out_of_signal(runtime, callee, caller));
     else if (code->is_trampoline)

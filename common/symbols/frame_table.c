@@ -96,8 +96,12 @@ static void put_return(struct text *table, const struct cpu *cpu, const struct f
         return put_uleb(table, rule->return_slot);
     }
     CLEANUP(text_deinit) struct text expression = {0};
-    put_byte(&expression, DW_OP_constu);
-    put_uleb(&expression, rule->return_slot);
+    if (rule->return_slot <= DW_OP_lit31 - DW_OP_lit0) {
+        put_byte(&expression, DW_OP_lit0 + rule->return_slot);
+    } else {
+        put_byte(&expression, DW_OP_constu);
+        put_uleb(&expression, rule->return_slot);
+    }
     put_byte(&expression, DW_OP_minus);
     put_corrections(&expression, quirks, true);
     put_byte(table, DW_CFA_expression);
