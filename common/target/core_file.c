@@ -207,7 +207,7 @@ struct error *core_file_open(const char *path, struct target **result)
         .writer = core_writer(&core->layout, &core->notes),
         .scope = core_scope(&core->layout, &core->notes),
         .core = &core->state,
-        .machine = core->machine,
+        .machine = core->layout.machine,
     };
     return target_create(&core_ops, core, info, result);
 }
