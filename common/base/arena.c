@@ -7,6 +7,16 @@
 
 enum { BLOCK_SIZE = 64 * 1024, ALIGNMENT = alignof(uint64_t) };
 
+// Under ASan each allocation is a block of its own, so that an overrun shows, and so that each can be made to
+// fail.
+#if defined(__SANITIZE_ADDRESS__)
+#define SHARES_BLOCKS 0
+#elif defined(__has_feature)
+#define SHARES_BLOCKS (!__has_feature(address_sanitizer))
+#else
+#define SHARES_BLOCKS 1
+#endif
+
 struct arena_block {
     struct arena_block *next;
     alignas(ALIGNMENT) char data[];
@@ -26,9 +36,9 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 2)
         return NULL;
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (size > BLOCK_SIZE / 4)
+    if (!SHARES_BLOCKS || size > BLOCK_SIZE / 4)
         return add_block(arena, size);
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (size >= arena->left) {
         char *data = add_block(arena, BLOCK_SIZE);
         if (!data)

@@ -1,0 +1,74 @@
+// ELF: a core file with its notes, and a library as a file and in memory.
+#include "image/elf_file.h"
+#include "image/elf_symbols.h"
+#include "input.h"
+#include "target/core_file.h"
+
+enum { ITEMS_VISITED = 16 };
+
+static void visit_mapping(struct target *target, const struct mapping *mapping)
+{
+    uint8_t bytes[64];
+    touch_string(mapping->path);
+    accepted(target_read(target, mapping->end - sizeof bytes / 2, bytes, sizeof bytes));
+    size_t size = (size_t)(mapping->end - mapping->start);
+    const uint8_t *whole = target_borrow(target, mapping->start, size);
+    touch((struct span){whole, whole ? size : 0});
+    CLEANUP(elf_module_deinit) struct elf_module module;
+    accepted(elf_module_open(target, mapping->start, &module));
+}
+
+static void visit_core(struct span bytes)
+{
+    struct target *target;
+    uint64_t value;
+    if (!accepted(core_file_open(input_as_file(bytes), &target)))
+        return;
+    promise(accepted(target_stop(target, &value)));
+    const struct mapping_list *mappings;
+    if (accepted(target_mappings(target, &mappings))) {
+        for (size_t i = 0; i < MIN(mappings->all.count, ITEMS_VISITED); i++)
+            visit_mapping(target, &mappings->all.items[i]);
+    }
+    CLEANUP(vector_deinit) thread_list threads = {0};
+    accepted(target_threads(target, &threads));
+    for (size_t i = 0; i < MIN(threads.count, ITEMS_VISITED); i++) {
+        struct registers registers;
+        accepted(target_registers(target, threads.items[i], &registers));
+        accepted(target_register(target, threads.items[i], "pc", &value));
+        accepted(target_register(target, threads.items[i], "xmm15", &value));
+    }
+    struct stop_signal signal;
+    accepted(target_signal(target, &signal));
+    target_destroy(target);
+}
+
+static void visit_library(struct span bytes)
+{
+    static const directory_list search;
+    struct build_id id;
+    accepted(elf_file_build_id(bytes, &id));
+    struct target *target = input_as_memory(&bytes);
+    struct file_fallback *files = file_fallback_create(target, &search);
+    CLEANUP(elf_module_deinit) struct elf_module module;
+    if (accepted(elf_module_open(target, INPUT_ADDRESS, &module))) {
+        uint64_t address;
+        uint8_t rebuilt[61];
+        accepted(elf_find_export(files, &module, "NetSecurityNative_Wrap", &address));
+        for (size_t i = 0; i < MIN(module.headers.segments.count, ITEMS_VISITED); i++)
+            accepted(elf_file_rebuild(bytes, &module, module.bias + module.headers.segments.items[i].p_vaddr,
+                                      rebuilt, sizeof rebuilt));
+    }
+    file_fallback_destroy(files);
+    target_destroy(target);
+}
+
+void fuzz_one_input(struct cursor *input)
+{
+    // The last byte chooses here, since libelf needs the start of a file to be aligned.
+    struct span bytes = {input->bytes.data, input->bytes.size - !!input->bytes.size};
+    if (bytes.size && bytes.data[bytes.size] == 'L')
+        visit_library(bytes);
+    else
+        visit_core(bytes);
+}
