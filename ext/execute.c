@@ -1,9 +1,12 @@
 #include "execute.h"
 
 #include "base/cleanup.h"
+#include "base/memory_shortage.h"
 #include "commands/command.h"
 #include "output/escape.h"
 #include "words.h"
+
+#include <stdio.h>
 
 void outcome_deinit(struct outcome *outcome)
 {
@@ -16,6 +19,11 @@ void outcome_set_error(struct outcome *outcome, struct error *error)
     outcome->was_interrupted = error->code == ERROR_INTERRUPTED;
     escape_for_terminal(&outcome->message, error->message);
     error_destroy(error);
+}
+
+const char *outcome_message(struct outcome *outcome)
+{
+    return outcome->message.failed ? error_no_memory()->message : text_string(&outcome->message);
 }
 
 static bool any_is_flag(const char *const *words, size_t count, const char *name)
@@ -99,6 +107,30 @@ static struct error *run(struct session *session, const struct command *command,
     return error;
 }
 
+struct channel {
+    const struct host *host;
+    bool is_used;
+};
+
+static struct error *write_to_host(void *context, enum stream stream, const char *bytes, size_t size)
+{
+    struct channel *channel = context;
+    channel->is_used = true;
+    return channel->host->write(channel->host->context, stream, bytes, size);
+}
+
+// The writer itself needs memory. A long answer that has begun to go out stays unfinished.
+static void write_json_without_memory(struct channel *channel, const struct command *command)
+{
+    char line[256];
+    int size = snprintf(line, sizeof line,
+                        "{\"command\":\"%s\",\"complete\":false,\"warnings\":[],"
+                        "\"error\":{\"code\":\"%s\",\"message\":\"%s\"}}\n",
+                        command->name, error_code_name(ERROR_NO_MEMORY), error_no_memory()->message);
+    if (!channel->is_used)
+        error_destroy(write_to_host(channel, STREAM_OUTPUT, line, (size_t)size));
+}
+
 // Consumes `error`, which the command line may have given already.
 static void execute(struct session *session, const char *const *words, size_t count, bool json,
                     struct error *error, struct outcome *outcome)
@@ -108,17 +140,25 @@ static void execute(struct session *session, const char *const *words, size_t co
         words++;
     bool wants_help = !count || word_is_flag(words[0], "help") || word_is_flag(words[0], "h");
     const struct command *command = command_find(wants_help ? "help" : words[0]);
+    unsigned shortages = memory_shortage_count();
+    struct channel channel = {&session->host};
     struct writer out;
-    writer_init(&out, (struct sink){session->host.write, session->host.context}, json,
-                command ? command->name : NULL);
+    writer_init(&out, (struct sink){write_to_host, &channel}, json, command ? command->name : NULL);
     if (!error)
         error = command ? run(session, command, count ? words + 1 : words, count ? count - 1 : 0, &out)
                         : command_unknown_error(words[0]);
     compile_watch_leave(session);
     session_resume(session);
+    if (memory_shortage_count() != shortages) {
+        session_forget_runtime(session);
+        error_destroy(error);
+        error = error_no_memory();
+    }
 
     outcome->status = writer_is_complete(&out) ? STATUS_COMPLETE : STATUS_PARTIAL;
     struct error *output_error = writer_finish(&out, error);
+    if (json && command && output_error && output_error->code == ERROR_NO_MEMORY)
+        write_json_without_memory(&channel, command);
     if (error || output_error)
         outcome_set_error(outcome, error ? error : TAKE(output_error));
     error_destroy(output_error);

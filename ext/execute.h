@@ -6,7 +6,7 @@
 // These are also the CLI's exit statuses.
 enum status { STATUS_COMPLETE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_PARTIAL = 3 };
 
-// Zero-initialise it. On failure `message` is the reason, safe for a terminal, for the host to show.
+// Zero-initialise it.
 struct outcome {
     enum status status;
     bool was_interrupted;
@@ -17,6 +17,9 @@ static inline bool outcome_failed(const struct outcome *outcome)
 {
     return outcome->status == STATUS_FAILED || outcome->status == STATUS_USAGE;
 }
+
+// The reason for a failure, safe for a terminal, for the host to show.
+const char *outcome_message(struct outcome *outcome);
 
 void outcome_deinit(struct outcome *outcome);
 

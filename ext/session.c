@@ -105,8 +105,7 @@ void session_resume(struct session *session)
     progress_end(&session->progress);
 }
 
-// The runtime and the symbols rest on which files could be found.
-static void forget_files(struct session *session)
+void session_forget_runtime(struct session *session)
 {
     runtime_destroy(TAKE(session->runtime));
     kept_runtime_deinit(&session->compile_watch.kept);
@@ -121,7 +120,7 @@ struct error *session_add_search_directory(struct session *session, const char *
         return error_new(ERROR_USAGE, "cannot search %s: %s. Name an existing folder", path, strerror(errno));
     if (!S_ISDIR(status.st_mode))
         return error_new(ERROR_USAGE, "cannot search %s: it is a file. Name the folder that holds it", path);
-    forget_files(session);
+    session_forget_runtime(session);
     vector_foreach (known, &session->search) {
         if (strcmp(*known, absolute) == 0)
             return NULL;
@@ -132,7 +131,7 @@ struct error *session_add_search_directory(struct session *session, const char *
 
 void session_clear_search_directories(struct session *session)
 {
-    forget_files(session);
+    session_forget_runtime(session);
     vector_foreach (directory, &session->search)
         free(*directory);
     vector_deinit(&session->search);

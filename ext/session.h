@@ -40,6 +40,10 @@ MUST_CHECK struct error *session_target(struct session *session, struct target *
 MUST_CHECK struct error *session_runtime(struct session *session, struct runtime **runtime);
 void session_resume(struct session *session);
 
+// Drops all that was read, and so the symbols: they rest on which files could be found, and on memory to
+// spare.
+void session_forget_runtime(struct session *session);
+
 // For a stopped target, whose runtime need not have started.
 MUST_CHECK struct error *session_runtime_image(struct session *session, struct runtime_image *image);
 

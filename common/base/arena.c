@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/memory_shortage.h"
+
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -25,8 +27,10 @@ struct arena_block {
 static char *add_block(struct arena *arena, size_t size)
 {
     struct arena_block *block = calloc(1, sizeof *block + size);
-    if (!block)
+    if (!block) {
+        memory_shortage_note();
         return NULL;
+    }
     block->next = arena->blocks;
     arena->blocks = block;
     return block->data;

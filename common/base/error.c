@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/memory_shortage.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,7 +18,7 @@ VPRINTF_LIKE(2) static struct error *error_format(enum error_code code, const ch
     char *message = NULL;
     if (!error || vasprintf(&message, format, arguments) < 0) {
         free(error);
-        return &no_memory;
+        return error_no_memory();
     }
     *error = (struct error){.code = code, .message = message};
     return error;
@@ -38,6 +40,7 @@ struct error *error_unreadable(uint64_t address)
 
 struct error *error_no_memory(void)
 {
+    memory_shortage_note();
     return &no_memory;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/free_memory.h"
+#include "base/memory_shortage.h"
 
 #include <float.h>
 #include <locale.h>
@@ -13,6 +14,7 @@ bool text_grow(struct text *text, size_t extra)
     bool fits = extra < SIZE_MAX / 4 && memory_is_free(capacity - text->capacity);
     char *data = fits ? realloc(text->data, capacity) : NULL;
     if (!data) {
+        memory_shortage_note();
         text->failed = true;
         return false;
     }

@@ -136,7 +136,7 @@ static struct error *read_from_method_table(struct runtime *runtime, uint64_t ad
         type->element = category == CATEGORY_ARRAY ? ELEMENT_ARRAY : ELEMENT_VECTOR;
         type->rank = category == CATEGORY_ARRAY ? read_rank(&in, &table) : 1;
         type->inner = read_field(&in, address, MethodTable_PerInstInfo);
-        if (type->rank > MAX_RANK)
+        if (!in.error && (!type->rank || type->rank > MAX_RANK || !type->inner))
             return not_a_method_table(address);
     } else if (category == CATEGORY_PRIMITIVE) {
         type->element = (enum element_type)read_field(&in, table.ee_class, EEClass_InternalCorElementType);
@@ -150,6 +150,11 @@ static struct error *read_from_method_table(struct runtime *runtime, uint64_t ad
         type->arguments = read_instantiation(&in, &table);
     }
     return reader_finish(&in);
+}
+
+static struct error *not_a_type_handle(uint64_t handle)
+{
+    return error_new(ERROR_BAD_DATA, "0x%" PRIx64 " is not a type handle", handle);
 }
 
 struct error *type_read(struct runtime *runtime, uint64_t handle, struct type *type)
@@ -166,6 +171,8 @@ struct error *type_read(struct runtime *runtime, uint64_t handle, struct type *t
     case ELEMENT_BY_REF:
     case ELEMENT_VALUE_TYPE: // the native form of a struct
         type->inner = read_field(&in, address, ParamTypeDesc_TypeArg);
+        if (!type->inner && !in.error)
+            return not_a_type_handle(handle);
         break;
     case ELEMENT_TYPE_VARIABLE:
     case ELEMENT_METHOD_VARIABLE:
@@ -177,7 +184,7 @@ struct error *type_read(struct runtime *runtime, uint64_t handle, struct type *t
         type->arguments.count = (uint16_t)read_field(&in, address, FnPtrTypeDesc_NumArgs) + 1;
         break;
     default:
-        return error_new(ERROR_BAD_DATA, "0x%" PRIx64 " is not a type handle", handle);
+        return not_a_type_handle(handle);
     }
     return reader_finish(&in);
 }

@@ -1,10 +1,10 @@
 #include "descriptor/descriptor.h"
 
 #include "base/cleanup.h"
+#include "base/json_parse.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 
 #define HEADER_MAGIC UINT64_C(0x0043414443434e44) // "DNCCDAC\0"
@@ -84,7 +84,8 @@ static struct error *add_layer(struct descriptor *descriptor, struct layer layer
                                size_t size)
 {
     json_error_t problem;
-    json_auto_t *root = json_loadb(json, strnlen(json, size), 0, &problem);
+    json_auto_t *root = NULL;
+    TRY(json_parse(json, strnlen(json, size), &root, &problem));
     if (!root)
         return error_new(ERROR_BAD_DATA, "its JSON is damaged: %s", problem.text);
     json_t *format = json_object_get(root, "version");

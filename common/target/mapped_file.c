@@ -8,6 +8,8 @@
 
 static struct error *open_error(const char *path)
 {
+    if (errno == ENOMEM)
+        return error_no_memory();
     return error_new(errno == EACCES ? ERROR_PERMISSION : ERROR_MISSING_FILE, "cannot open %s: %s", path,
                      strerror(errno));
 }

@@ -69,7 +69,7 @@ struct session *cli_session_create(struct target_choice *choice)
 enum status cli_report(struct outcome *outcome)
 {
     if (outcome_failed(outcome))
-        fprintf(stderr, "clrlens: %s\n", text_string(&outcome->message));
+        fprintf(stderr, "clrlens: %s\n", outcome_message(outcome));
     outcome_deinit(outcome);
     return outcome->status;
 }

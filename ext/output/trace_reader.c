@@ -1,10 +1,10 @@
 #include "output/trace_reader.h"
 
 #include "base/cleanup.h"
+#include "base/json_parse.h"
 #include "output/trace_formats.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 
 enum { LINES_PER_POLL = 256 };
@@ -98,7 +98,8 @@ static struct error *add_line(const char *line, size_t size, struct reading *rea
     if (skipped == size)
         return NULL;
     json_error_t failure;
-    json_auto_t *object = json_loadb(line + skipped, size - skipped, 0, &failure);
+    json_auto_t *object = NULL;
+    TRY(json_parse(line + skipped, size - skipped, &object, &failure));
     if (object)
         return add_record(object, reading);
     reading->is_cut = reading->last_order && line[skipped] == '{' && line[size - 1] != '\n';

@@ -63,7 +63,7 @@ static PyObject *execute(PyObject *module, PyObject *arguments)
     CLEANUP(outcome_deinit) struct outcome outcome = {0};
     execute_line(session, line, false, &outcome);
     if (!outcome.was_interrupted)
-        return PyUnicode_FromString(outcome_failed(&outcome) ? text_string(&outcome.message) : "");
+        return PyUnicode_FromString(outcome_failed(&outcome) ? outcome_message(&outcome) : "");
     PyErr_SetNone(PyExc_KeyboardInterrupt);
     return NULL;
 }

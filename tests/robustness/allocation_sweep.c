@@ -11,7 +11,7 @@
 #include <execinfo.h>
 #include <stdio.h>
 
-enum { OWN_FRAMES = 2, MAX_DEPTH = 64, MAX_SITES = 1 << 20, MAX_CPU_SECONDS = 20 };
+enum { OWN_FRAMES = 2, MAX_DEPTH = 64, MAX_SITES = 1 << 20, MAX_CPU_SECONDS = 20, STREAMED_SIZE = 64 << 10 };
 
 static enum { PASSING, SURVEYING, FAILING } mode;
 static unsigned depth;
@@ -94,7 +94,6 @@ static void run(struct session *session, bool json, struct answer *answer)
         dprintf(STDOUT_FILENO, "%s\nstatus %d. %s\n", answer->output, answer->status, answer->message);
 }
 
-// A failure can leave the JSON unfinished, since its end takes memory too. The status and the message tell.
 static const char *check_after_failure(struct session *session, struct answer *answer, bool json,
                                        const struct digest sound[2])
 {
@@ -103,6 +102,10 @@ static const char *check_after_failure(struct session *session, struct answer *a
             return "it gave a different answer, and did not fail";
         if (!strstr(answer->message, "out of memory"))
             return "it blamed something else";
+        // What has gone out cannot be taken back, and its end would take memory.
+        bool is_begun = answer->size >= STREAMED_SIZE;
+        if (!is_begun && rig_check(answer, json))
+            return rig_check(answer, json);
     }
     run(session, json, answer);
     return is_one_of(answer, sound) ? NULL : "the next answer was wrong";

@@ -108,7 +108,7 @@ void rig_run(struct session *session, const char *line, bool json, struct answer
     execute_line(session, line, json, &outcome);
     output[output_size] = '\0';
     *answer = (struct answer){outcome.status, output, output_size};
-    snprintf(answer->message, sizeof answer->message, "%s", text_string(&outcome.message));
+    snprintf(answer->message, sizeof answer->message, "%s", outcome_message(&outcome));
 }
 
 static bool has_control_characters(const struct answer *answer)
