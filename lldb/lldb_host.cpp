@@ -268,7 +268,7 @@ bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const cha
         outcome_set_error(&ending, error_no_memory());
     bool failed = outcome_failed(&ending);
     if (failed)
-        to.SetError(text_string(&ending.message));
+        to.SetError(outcome_message(&ending));
     else
         to.SetStatus(lldb::eReturnStatusSuccessFinishResult);
     outcome_deinit(&ending);

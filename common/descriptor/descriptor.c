@@ -13,7 +13,7 @@ enum {
     FLAG_32_BIT = 0x2,
     FIXED_HEADER_SIZE = 16,
     NEWEST_FORMAT = 2,
-    MAX_JSON_SIZE = 16 << 20,
+    MAX_JSON_SIZE = 1 << 20,
     MAX_POINTERS = 1 << 16,
     MAX_LAYERS = 16,
 };

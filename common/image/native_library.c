@@ -184,10 +184,15 @@ static struct error *copy_from_memory(struct native_library *library, struct spa
         return error_new(ERROR_NOT_FOUND, "%s has no unwind tables", library->path);
     size_t headers_size = sizeof(Elf64_Ehdr) + module->headers.segments.count * sizeof(Elf64_Phdr);
     size_t size = MAX(tables->p_offset + tables->p_filesz, headers_size);
+    // The sizes are untrusted: see that the image reaches so far before allocating.
+    struct target *target = library->owner->target;
+    uint8_t last;
+    if (tables->p_offset > tables->p_vaddr)
+        return error_new(ERROR_BAD_DATA, "the headers of %s are damaged", library->path);
+    TRY(target_read(target, module->bias + tables->p_vaddr + tables->p_filesz - 1, &last, 1));
     library->copy = calloc(1, size);
     if (!library->copy)
         return error_no_memory();
-    struct target *target = library->owner->target;
     TRY(target_read(target, library->base, library->copy, headers_size));
     TRY(target_read(target, module->bias + tables->p_vaddr, library->copy + tables->p_offset,
                     tables->p_filesz));

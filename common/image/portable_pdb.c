@@ -10,6 +10,7 @@ enum { SCOPE_METHOD = 0, SCOPE_VARIABLES = 2, SCOPE_START = 4, SCOPE_LENGTH = 5 
 enum { VARIABLE_ATTRIBUTES = 0, VARIABLE_INDEX = 1, VARIABLE_NAME = 2, VARIABLE_IS_HIDDEN = 0x1 };
 enum { CUSTOM_PARENT = 0, CUSTOM_KIND = 1, CUSTOM_VALUE = 2, CUSTOM_TAG_BITS = 5, GUID_SIZE = 16 };
 enum { EMBEDDED_MAGIC = 0x4244504d, MAX_DEFLATE_RATIO = 1032, MAX_LINE = 0x1fffffff, MAX_NAME = 1 << 16 };
+enum { MAX_EMBEDDED_MEBIBYTES = 256 };
 
 struct error *pdb_parse(struct span bytes, struct metadata *pdb)
 {
@@ -25,13 +26,18 @@ struct error *pdb_inflate(struct span embedded, struct arena *arena, struct span
     struct span packed = cursor_bytes(&in, embedded.size - in.position);
     if (in.overrun || magic != EMBEDDED_MAGIC || size / MAX_DEFLATE_RATIO > packed.size)
         return error_new(ERROR_BAD_DATA, "its header is damaged");
+    if (size > MAX_EMBEDDED_MEBIBYTES << 20)
+        return error_new(ERROR_BAD_DATA, "it unpacks to over %d MiB", MAX_EMBEDDED_MEBIBYTES);
     uint8_t *unpacked = arena_alloc(arena, size);
     z_stream stream = {
         .next_in = packed.data, .avail_in = (uInt)packed.size, .next_out = unpacked, .avail_out = size};
     if (!unpacked || inflateInit2(&stream, -MAX_WBITS) != Z_OK)
         return error_no_memory();
-    bool is_whole = inflate(&stream, Z_FINISH) == Z_STREAM_END && !stream.avail_out;
+    int result = inflate(&stream, Z_FINISH);
+    bool is_whole = result == Z_STREAM_END && !stream.avail_out;
     inflateEnd(&stream);
+    if (result == Z_MEM_ERROR)
+        return error_no_memory();
     *bytes = (struct span){unpacked, size};
     return is_whole ? NULL : error_new(ERROR_BAD_DATA, "it cannot be unpacked");
 }

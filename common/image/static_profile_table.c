@@ -4,7 +4,7 @@
 #include "image/native_array.h"
 #include "image/native_hashtable.h"
 
-enum { RECORDS_FOLLOW = 1, RECORDS_CAME_BEFORE = 3, VERSION_SHIFT = 2 };
+enum { RECORDS_FOLLOW = 1, RECORDS_CAME_BEFORE = 3, VERSION_SHIFT = 2, MAX_IMAGE_VALUES = 1 << 24 };
 
 static struct error *damaged(void)
 {
@@ -46,4 +46,15 @@ struct error *static_profile_table_parse(struct span part, struct arena *arena,
         TRY(vector_push(entries, entry));
     }
     return NULL;
+}
+
+struct error *static_profile_records_parse(const struct static_profile_entry *entry, struct arena *arena,
+                                           size_t *total, pgo_record_list *records)
+{
+    if (*total > MAX_IMAGE_VALUES)
+        return error_new(ERROR_BAD_DATA, "its static profile has over %d values", MAX_IMAGE_VALUES);
+    struct error *error = pgo_packed_parse(entry->records, arena, records);
+    vector_foreach (record, records)
+        *total += sizeof *record / sizeof *record->values + record->count;
+    return error;
 }

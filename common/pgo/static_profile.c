@@ -20,6 +20,7 @@ struct loader {
     struct native_image image;
     const char *name;
     struct span import_sections;
+    size_t value_count;
 };
 
 static void loader_deinit(struct loader *loader)
@@ -114,7 +115,7 @@ static struct error *add_method(struct loader *loader, const struct static_profi
         TRY(module_look_up(loader->image.runtime, method.module, Module_MethodDefToDescMap, method.token,
                            &method.method_desc));
     CLEANUP(vector_deinit) pgo_record_list records = {0};
-    TRY(pgo_packed_parse(entry->records, &profile->arena, &records));
+    TRY(static_profile_records_parse(entry, &profile->arena, &loader->value_count, &records));
     vector_foreach (record, &records) {
         for (uint32_t i = 0; i < record->count && pgo_holds_handles(record); i++)
             TRY(number_handle(loader, &record->values[i]));

@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { LINES_PER_POLL = 256 };
+enum { LINES_PER_POLL = 256, MAX_LINE_MEBIBYTES = 32 };
 
 struct reading {
     struct trace_summary *summary;
@@ -106,18 +106,34 @@ static struct error *add_line(const char *line, size_t size, struct reading *rea
     return reading->is_cut ? NULL : malformed(failure.text);
 }
 
+// With its newline, if it has one. It is empty at the end.
+static struct error *read_line(FILE *stream, struct text *line)
+{
+    line->length = 0;
+    for (int byte = 0; byte != '\n' && !line->failed && (byte = getc_unlocked(stream)) != EOF;) {
+        if (line->length == MAX_LINE_MEBIBYTES << 20)
+            return error_new(ERROR_BAD_DATA,
+                             "it is over %d MiB long. Give a file that 'jittrace start' wrote",
+                             MAX_LINE_MEBIBYTES);
+        text_append_char(line, (char)byte);
+    }
+    return text_error(line);
+}
+
 struct error *trace_read_summary(const char *path, bool (*interrupted)(void *context), void *context,
                                  struct trace_summary *summary, struct error **gap)
 {
     CLEANUP(close_stream) FILE *stream = fopen(path, "re");
-    CLEANUP(free_pointer) char *line = NULL;
-    size_t capacity = 0;
+    CLEANUP(text_deinit) struct text line = {0};
     size_t number = 0;
     struct reading reading = {summary};
-    for (ssize_t size; stream && (size = getline(&line, &capacity, stream)) > 0;) {
+    while (stream) {
+        TRY(error_context(read_line(stream, &line), "%s, line %zu", path, number + 1));
+        if (!line.length)
+            break;
         if (++number % LINES_PER_POLL == 0 && interrupted(context))
             return error_interrupted();
-        TRY(error_context(add_line(line, (size_t)size, &reading), "%s, line %zu", path, number));
+        TRY(error_context(add_line(text_string(&line), line.length, &reading), "%s, line %zu", path, number));
     }
     if (!stream || !feof(stream))
         return error_new(errno == EACCES ? ERROR_PERMISSION : ERROR_MISSING_FILE,

@@ -79,17 +79,17 @@ static struct error *read_input(void *context, uint64_t address, void *buffer, s
     return NULL;
 }
 
-static struct error *list_no_mappings(void *context, struct mapping_list *mappings)
+static struct error *list_input(void *context, struct mapping_list *mappings)
 {
-    (void)context;
-    (void)mappings;
-    return NULL;
+    const struct span *bytes = context;
+    return mapping_list_add(
+        mappings, (struct mapping){.start = INPUT_ADDRESS, .end = INPUT_ADDRESS + bytes->size, .path = ""});
 }
 
 struct target *input_as_memory(struct span *bytes)
 {
     static const struct target_ops ops = {
-        .read = read_input, .borrow = borrow_input, .list_mappings = list_no_mappings};
+        .read = read_input, .borrow = borrow_input, .list_mappings = list_input};
     struct target *target;
     promise(accepted(target_create(&ops, bytes, (struct target_info){0}, &target)));
     return target;

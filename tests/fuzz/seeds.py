@@ -77,6 +77,29 @@ def save_code_shapes(library):
         save("unwind", b"S", found[0])
 
 
+def save_arm64_functions(version, folder):
+    """From a debuggee that is compiled for arm64: each function's .xdata, its code, and the GC info that follows."""
+    output = folder / "arm64.dll"
+    options = ["-O", "--targetarch", "arm64", "--targetos", "linux", "-r", f"{paths.framework(version)}/*.dll"]
+    crossgen = paths.DEPS / "crossgen2" / version / "crossgen2"
+    subprocess.run([crossgen, paths.STACKS, "-o", output, *options], check=True, capture_output=True)
+    file = output.read_bytes()
+    (header,) = struct.unpack_from("<I", file, 0x3C)
+    count, optional_size = struct.unpack_from("<H12xH", file, header + 6)
+    image = bytearray(struct.unpack_from("<I", file, header + 80)[0])
+    for i in range(count):
+        address, size, offset = struct.unpack_from("<12xIII", file, header + 24 + optional_size + 40 * i)
+        image[address : address + size] = file[offset : offset + size]
+    table, size = struct.unpack_from("<II", file, header + 160)
+    for start, info in struct.iter_unpack("<II", image[table : table + size]):
+        (first,) = struct.unpack_from("<I", image, info)
+        end = info + 4 * (1 + (first >> 27) + (0 if first >> 21 & 1 else first >> 22 & 31))
+        code = image[start : start + min(4 * (first & 0x3FFFF), 1024)]
+        save("unwind", b"f\0", struct.pack("<H", end - info), image[info:end], code)
+        save("unwind", b"s", code[:128])
+        save("method_info", bytes([ord("G"), 2 + (version == paths.NET11), 16, 0]), image[end + 4 : end + 164])
+
+
 def program_headers(elf):
     table, _, _, _, size, count = struct.unpack_from("<QQIHHH", elf, 32)
     return [list(PROGRAM_HEADER.unpack_from(elf, table + i * size)) for i in range(count)]
@@ -195,6 +218,7 @@ def main():
             save_descriptors(library)
             save_code_shapes(library)
             save_library(version)
+            save_arm64_functions(version, Path(scratch))
             shutil.move(save_from_process(version, Path(scratch)), FOLDER / "zoo.core")
 
 

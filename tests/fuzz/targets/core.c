@@ -1,6 +1,7 @@
-// ELF: a core file with its notes, and a library as a file and in memory.
+// ELF: a core file with its notes, and a library as a file and in memory, with its DWARF expressions.
 #include "image/elf_file.h"
 #include "image/elf_symbols.h"
+#include "image/native_unwind.h"
 #include "input.h"
 #include "target/core_file.h"
 
@@ -43,6 +44,24 @@ static void visit_core(struct span bytes)
     target_destroy(target);
 }
 
+static void unwind_in(struct target *target, struct file_fallback *files, const GElf_Phdr *code)
+{
+    struct native_libraries *libraries = native_libraries_create(target, files);
+    struct registers callee = {0};
+    for (unsigned which = 0; which < X64_REGISTER_COUNT; which++)
+        register_set(&callee, which, INPUT_ADDRESS + which * sizeof(uint64_t));
+    // The PLT comes first, and its rules are expressions.
+    for (uint64_t i = 0; i < ITEMS_VISITED; i++) {
+        uint64_t address = INPUT_ADDRESS + code->p_vaddr + i * i * i;
+        struct native_library *library;
+        struct registers caller;
+        enum native_step step;
+        if (accepted(native_library_find(libraries, address, &library)) && library)
+            accepted(native_unwind(target, &cpu_x64, library, address, &callee, &caller, &step));
+    }
+    native_libraries_destroy(libraries);
+}
+
 static void visit_library(struct span bytes)
 {
     static const directory_list search;
@@ -55,9 +74,13 @@ static void visit_library(struct span bytes)
         uint64_t address;
         uint8_t rebuilt[61];
         accepted(elf_find_export(files, &module, "NetSecurityNative_Wrap", &address));
-        for (size_t i = 0; i < MIN(module.headers.segments.count, ITEMS_VISITED); i++)
-            accepted(elf_file_rebuild(bytes, &module, module.bias + module.headers.segments.items[i].p_vaddr,
-                                      rebuilt, sizeof rebuilt));
+        for (size_t i = 0; i < MIN(module.headers.segments.count, ITEMS_VISITED); i++) {
+            const GElf_Phdr *segment = &module.headers.segments.items[i];
+            accepted(
+                elf_file_rebuild(bytes, &module, module.bias + segment->p_vaddr, rebuilt, sizeof rebuilt));
+            if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+                unwind_in(target, files, segment);
+        }
     }
     file_fallback_destroy(files);
     target_destroy(target);

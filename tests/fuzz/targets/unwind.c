@@ -1,20 +1,24 @@
-// Unwind info with its function's code, and all that knows code by its shape.
+// Unwind info of x64 and arm64 with its function's code, and all that knows code by its shape.
+#include "image/arm64_code.h"
+#include "image/arm64_unwind.h"
 #include "image/x64_jit_tally.h"
 #include "image/x64_jumps.h"
 #include "image/x64_stubs.h"
 #include "input.h"
 #include "symbols/frame_table.h"
 
-static void write_table(const unwind_row_list *rows, size_t size)
+enum { SHAPES_SIZE = 128 };
+
+static void write_table(const struct cpu *cpu, const unwind_row_list *rows, size_t size)
 {
     CLEANUP(text_deinit) struct text table = {0};
     promise(rows->count && !rows->items[0].offset);
     for (size_t i = 1; i < rows->count; i++)
         promise(rows->items[i - 1].offset < rows->items[i].offset);
-    frame_table_add(&table, INPUT_ADDRESS, size, rows, NULL);
+    frame_table_add(&table, cpu, INPUT_ADDRESS, size, rows, NULL);
 }
 
-static void visit_function(struct cursor *input)
+static void visit_x64_function(struct cursor *input)
 {
     uint8_t skipped = cursor_u8(input);
     CLEANUP(part_free) struct span info = input_part(input);
@@ -29,14 +33,40 @@ static void visit_function(struct cursor *input)
     CLEANUP(vector_deinit) unwind_row_list rows = {0};
     struct code_window window = {code, skipped, (uint32_t)code.size + 2 * skipped};
     if (accepted(unwind_rows_of_function(&prolog, &window, &rows)))
-        write_table(&rows, window.function_size);
+        write_table(&cpu_x64, &rows, window.function_size);
 }
 
-static void visit_shapes(struct span code)
+static void visit_arm64_function(struct cursor *input)
+{
+    uint32_t skipped = cursor_u8(input) * ARM64_INSTRUCTION;
+    CLEANUP(part_free) struct span info = input_part(input);
+    struct cursor words = {.bytes = info};
+    uint32_t first = cursor_u32(&words);
+    struct xdata_header header = xdata_header_parse(first, cursor_u32(&words));
+    struct frame_rule rule;
+    accepted(xdata_body_rule(info, &rule));
+    CLEANUP(vector_deinit) unwind_row_list rows = {0};
+    struct code_window window = {input_rest(input), skipped, header.function_size};
+    if (accepted(xdata_rows(info, &window, &rows)))
+        write_table(&cpu_arm64, &rows, window.function_size);
+}
+
+static void visit_arm64_shapes(struct span code)
+{
+    CLEANUP(vector_deinit) unwind_row_list rows = {0};
+    accepted(arm64_rows_of_trampolines(code, &rows));
+    for (size_t position = 0; position <= MIN(code.size, SHAPES_SIZE); position += ARM64_INSTRUCTION) {
+        arm64_shape_at(code, position);
+        arm64_branch_target(code, INPUT_ADDRESS, position);
+        arm64_allocation(arm64_instruction(code, position));
+    }
+}
+
+static void visit_x64_shapes(struct span code)
 {
     CLEANUP(vector_deinit) unwind_row_list rows = {0};
     if (accepted(unwind_rows_of_stubs(code, &rows)))
-        write_table(&rows, code.size);
+        write_table(&cpu_x64, &rows, code.size);
     rows.count = 0;
     accepted(unwind_rows_of_trampolines(code, &rows));
     struct jit_tally tally;
@@ -50,8 +80,14 @@ static void visit_shapes(struct span code)
 
 void fuzz_one_input(struct cursor *input)
 {
-    if (cursor_u8(input) == 'F')
-        visit_function(input);
-    else
-        visit_shapes(input_rest(input));
+    switch (cursor_u8(input)) {
+    case 'F':
+        return visit_x64_function(input);
+    case 'f':
+        return visit_arm64_function(input);
+    case 's':
+        return visit_arm64_shapes(input_rest(input));
+    default:
+        return visit_x64_shapes(input_rest(input));
+    }
 }
