@@ -15,12 +15,13 @@ def pytest_addoption(parser):
     parser.addoption("--debuggers", help="the folder with gdb and lldb (default: PATH)")
     parser.addoption("--cli", default=paths.INSTALLED_CLI, help="the clrlens program to test")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+    parser.addoption("--robustness", action="store_true", help="also run the tests that are marked robustness")
     parser.addoption("--arm64", action="store_true", help="also run the tests that are marked arm64")
     parser.addoption("--arm64-dumps", type=Path, help="keep their dumps in this folder, and use those that are there")
 
 
 def pytest_collection_modifyitems(config, items):
-    for marker in ["slow", "arm64"]:
+    for marker in ["slow", "arm64", "robustness"]:
         if not config.getoption(f"--{marker}"):
             config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
             items[:] = [item for item in items if not item.get_closest_marker(marker)]
