@@ -26,7 +26,7 @@ ARGUMENTS = {
     "clrthreads": ["", "-live -special -managedexception"],
     "clrstack": ["-all", "-all -a -r", "-f -nofold"],
     "pstacks": ["", "-allthreads"],
-    "printexception": ["", "-nested -lines {exception}"],
+    "pe": ["", "-nested -lines {exception}"],
     "clrcrash": [""],
     "dumpstackobjects": ["", "-all -roots"],
     "ip2md": ["{ip}"],

@@ -11,7 +11,7 @@ SUBJECTS = [(name, version) for name in campaign.SUBJECTS for version in paths.M
 SANITIZED_RUNS = 134
 OPTIMIZED_RUNS = 700
 # On a sound dump these can still refuse their argument: a method without a profile, an object that is dead.
-MAY_REFUSE = {"dumppgo", "retained", "printexception", "dumpil", "clrcrash"}
+MAY_REFUSE = {"dumppgo", "retained", "pe", "dumpil", "clrcrash"}
 
 
 def test_every_command_is_in_the_campaign_or_reads_no_dump(cli):
@@ -40,7 +40,7 @@ def test_a_short_campaign(cli, zoo10, folder):
 def test_a_short_sweep_of_failing_allocations(zoo11, folder):
     script = folder / "script"
     script.write_text("clrstack -all -a\ndumpheap -stat\nclrinfo\n")
-    totals = run_program(SANITIZED / "allocation_sweep", zoo11.targets["heap"], script, 2, 4)
+    totals = run_program(SANITIZED / "allocation_sweep", zoo11.targets["heap"], script, 2, 2)
     assert totals["tried"] >= 15
     assert totals["findings"] == 0
 

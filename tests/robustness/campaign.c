@@ -61,7 +61,7 @@ static uint64_t word_of_run(const struct word_run *run)
 // Replaces one byte, or an aligned field of two or four.
 static uint64_t with_telling_field(uint64_t word)
 {
-    unsigned bits = 8U << MIN(below(4), 2);
+    unsigned bits = below(2) ? 32 : 8U << below(2);
     unsigned shift = (unsigned)below(64 / bits) * bits;
     uint64_t mask = (UINT64_C(1) << bits) - 1;
     uint64_t old = word >> shift & mask;
