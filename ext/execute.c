@@ -3,7 +3,9 @@
 #include "base/cleanup.h"
 #include "base/memory_shortage.h"
 #include "commands/command.h"
+#include "damage_report.h"
 #include "output/escape.h"
+#include "target/shrink_guard.h"
 #include "words.h"
 
 #include <stdio.h>
@@ -91,12 +93,14 @@ static struct error *run(struct session *session, const struct command *command,
         return NULL;
     }
     struct invocation call = {.command = command, .session = session, .out = out};
+    unsigned trips = shrink_guard_trips();
     struct error *error = parse_arguments(words, count, &call);
     compile_watch_check_process(session);
     if (!error)
         error = command->run(&call);
     if (!error)
         error = check_still_there(session);
+    error = damage_report(session, trips, error, out);
     vector_deinit(&call.operands);
     vector_deinit(&call.repeated);
     if (session->runtime) {

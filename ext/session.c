@@ -83,10 +83,10 @@ struct error *session_runtime(struct session *session, struct runtime **runtime)
 {
     struct target *target;
     TRY(session_target(session, &target));
-    if (!session->runtime)
-        TRY(runtime_open(target, &session->search, &session->runtime));
+    struct error *error = session->runtime ? NULL : runtime_open(target, &session->search, &session->runtime);
+    session->lacks_runtime = error;
     *runtime = session->runtime;
-    return NULL;
+    return error;
 }
 
 struct error *session_runtime_image(struct session *session, struct runtime_image *image)
@@ -102,6 +102,7 @@ void session_resume(struct session *session)
     if (session->is_stopped)
         target_resume(session->target);
     session->is_stopped = false;
+    session->lacks_runtime = false;
     progress_end(&session->progress);
 }
 

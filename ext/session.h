@@ -22,6 +22,7 @@ struct session {
     struct progress progress;
     bool stops_at_all_signals;
     uint64_t chosen_thread; // by setthread, in the CLI
+    bool lacks_runtime;     // this command asked for it in vain
     bool is_stopped;        // during a command, once it has asked for the target
 };
 

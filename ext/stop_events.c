@@ -3,6 +3,7 @@
 #include "analysis/routine_signal.h"
 #include "base/cleanup.h"
 #include "base/hash.h"
+#include "damage_report.h"
 #include "output/escape.h"
 
 void session_warn_once(struct session *session, const char *message)
@@ -63,6 +64,8 @@ bool session_update_symbols(struct session *session, uint64_t libraries)
         return false;
     CLEANUP(error_cleanup) struct error *omission = NULL;
     CLEANUP(error_cleanup) struct error *error = update(session, libraries, &omission);
+    if (session->is_stopped)
+        error = damage_explain(session, error);
     session_resume(session);
     bool is_running = error && error->code == ERROR_NOT_READY && !keeper->files_are_outdated;
     bool is_gone = error && (error->code == ERROR_NO_TARGET || error->code == ERROR_NO_RUNTIME);

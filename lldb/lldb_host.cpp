@@ -79,8 +79,8 @@ bool is_local(lldb::SBDebugger &debugger, lldb::pid_t pid)
 error *open_target(void *context, target **result)
 {
     lldb::SBProcess process = process_of(context);
-    const char *plugin = process.GetPluginName();
-    if (plugin && std::string(plugin) == "elf-core")
+    std::string plugin = process.GetPluginName() ? process.GetPluginName() : "";
+    if (plugin == "elf-core" || plugin == "minidump" || plugin == "mach-o-core")
         return loaded_core_open(process.GetProcessID(), &lldb_ops, context, result);
     lldb::pid_t pid = process.GetProcessID();
     return target_create(&lldb_ops, context,

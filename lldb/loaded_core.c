@@ -1,7 +1,7 @@
 #include "loaded_core.h"
 
 #include "base/cleanup.h"
-#include "target/core_file.h"
+#include "dump_opening.h"
 #include "target/procfs.h"
 
 #include <string.h>
@@ -52,19 +52,35 @@ static struct error *keep_better(struct target **best, struct target **candidate
     return NULL;
 }
 
+// Keeps the reason for refusing a file, if it is one of a known kind.
+static struct error *consider(const char *path, uint64_t pid, const struct target_ops *debugger,
+                              void *context, struct target **best, struct error **refusal)
+{
+    CLEANUP(target_cleanup) struct target *candidate = NULL;
+    struct error *error = dump_open_debuggers(path, &candidate);
+    if (error && error->code == ERROR_UNSUPPORTED && !*refusal)
+        *refusal = TAKE(error);
+    TRY(error_unless_fatal(error));
+    // lldb has no pid either for a dump that has lost its own.
+    return candidate && target_about(candidate)->pid == pid ? keep_better(best, &candidate, debugger, context)
+                                                            : NULL;
+}
+
 struct error *loaded_core_open(uint64_t pid, const struct target_ops *debugger, void *context,
                                struct target **result)
 {
     CLEANUP(mapping_list_deinit) struct mapping_list own = {0};
     CLEANUP(target_cleanup) struct target *best = NULL;
     TRY(proc_list_mappings(getpid(), &own));
+    CLEANUP(error_cleanup) struct error *refusal = NULL;
+    if (dump_handed_over())
+        TRY(consider(dump_handed_over(), pid, debugger, context, &best, &refusal));
     vector_foreach (mapping, &own.all) {
-        CLEANUP(target_cleanup) struct target *candidate = NULL;
         if (mapping->offset == 0 && mapping->path[0] == '/')
-            TRY(error_unless_fatal(core_file_open(mapping->path, &candidate)));
-        if (candidate && target_about(candidate)->pid == pid)
-            TRY(keep_better(&best, &candidate, debugger, context));
+            TRY(consider(mapping->path, pid, debugger, context, &best, &refusal));
     }
+    if (!best && refusal)
+        return TAKE(refusal);
     *result = TAKE(best);
     return *result
                ? NULL

@@ -87,6 +87,7 @@ build_debuggees() {
     dotnet_build tests/debuggees/Tasks build/debuggees/tasks-runtime-async RuntimeAsync
     dotnet_build tests/debuggees/Tracee build/debuggees/tracee
     dotnet_build tests/debuggees/Idle build/debuggees/idle
+    dotnet_build tests/debuggees/Vast build/debuggees/vast
     dotnet_build tests/debuggees/RuntimeAsync build/debuggees/runtime-async
     precompile build/debuggees/zoo/Plugin.dll
 }

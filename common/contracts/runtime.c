@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "contracts/reader.h"
+#include "target/core_file.h"
 
 #include <stdio.h>
 
@@ -62,6 +63,7 @@ static struct error *load(struct runtime *runtime)
 struct error *runtime_open_image(struct target *target, const directory_list *search,
                                  const struct runtime_image *image, struct runtime **result)
 {
+    TRY(core_file_check_process(target_about(target)));
     struct runtime *runtime = calloc(1, sizeof *runtime);
     if (!runtime)
         return error_no_memory();

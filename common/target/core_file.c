@@ -2,10 +2,15 @@
 
 #include "base/cleanup.h"
 #include "target/core_kind.h"
+#include "target/core_recovery.h"
 #include "target/core_state.h"
 #include "target/elf_headers.h"
+#include "target/foreign_file.h"
 #include "target/mapped_file.h"
+#include "target/shrink_guard.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 
 struct core_file {
@@ -14,17 +19,37 @@ struct core_file {
     struct core_layout layout;
     struct core_notes notes;
     struct core_state state;
+    VECTOR(struct thread_place {
+        uint64_t id;
+        const struct core_thread *thread;
+    }) threads; // sorted
 };
 
-static struct error *absent_error(const struct core_file *core, uint64_t address)
+// Notes whether the memory is absent because of the cut.
+static bool miss(struct core_file *core, uint64_t address)
+{
+    bool is_cut_off = core->missing_bytes && (core->layout.lacks_headers ||
+                                              core_layout_promises(&core->layout, address, address + 1));
+    if (is_cut_off)
+        core->state.was_missed = true;
+    return is_cut_off;
+}
+
+static struct error *absent_error(struct core_file *core, uint64_t address)
 {
     return error_new(ERROR_UNREADABLE, "the memory at 0x%" PRIx64 " is not in the dump%s", address,
-                     core->missing_bytes ? ", which is truncated" : "");
+                     miss(core, address) ? ", which is truncated" : "");
+}
+
+static struct error *rewritten_error(const struct core_file *core)
+{
+    return error_new(ERROR_NO_TARGET, "%s has been rewritten since it was opened. Open it again",
+                     core->file.path);
 }
 
 static struct error *core_read(void *context, uint64_t address, void *buffer, size_t size)
 {
-    const struct core_file *core = context;
+    struct core_file *core = context;
     for (size_t done = 0; done < size;) {
         struct span stored = core_layout_stored(&core->layout, address + done);
         if (!stored.size)
@@ -33,7 +58,7 @@ static struct error *core_read(void *context, uint64_t address, void *buffer, si
         memcpy((char *)buffer + done, stored.data, piece);
         done += piece;
     }
-    return NULL;
+    return shrink_guard_has_tripped(core->file.guard) ? rewritten_error(core) : NULL;
 }
 
 static const void *core_borrow(void *context, uint64_t address, size_t size)
@@ -73,7 +98,8 @@ static struct error *add_anonymous(const struct mapping_list *files, const struc
 
 static struct error *core_list_mappings(void *context, struct mapping_list *mappings)
 {
-    const struct core_file *core = context;
+    struct core_file *core = context;
+    core->state.was_missed |= core->state.lacks_files;
     vector_foreach (file, &core->notes.files.all) {
         struct mapping mapping = *file;
         const struct core_segment *last = vector_floor(&core->layout.memory, file->end - 1);
@@ -88,21 +114,22 @@ static struct error *core_list_mappings(void *context, struct mapping_list *mapp
 
 static struct error *core_list_threads(void *context, thread_list *threads)
 {
-    const struct core_file *core = context;
+    struct core_file *core = context;
+    core->state.was_missed |= core->state.lacks_threads;
     vector_foreach (thread, &core->notes.threads)
         TRY(vector_push(threads, thread->id));
     return NULL;
 }
 
-static struct error *find_registers(const struct core_file *core, uint64_t id, struct register_blocks *blocks)
+static struct error *find_registers(struct core_file *core, uint64_t id, struct register_blocks *blocks)
 {
-    vector_foreach (thread, &core->notes.threads) {
-        if (thread->id == id) {
-            *blocks = (struct register_blocks){core->layout.machine, thread->registers, thread->floating_registers};
-            return NULL;
-        }
-    }
-    return error_new(ERROR_NOT_FOUND, "the dump has no thread %" PRIu64, id);
+    const struct thread_place *place = vector_floor(&core->threads, id);
+    core->state.was_missed |= core->state.lacks_threads;
+    if (!place || place->id != id)
+        return error_new(ERROR_NOT_FOUND, "the dump has no thread %" PRIu64, id);
+    *blocks = (struct register_blocks){core->layout.machine, place->thread->registers,
+                                       place->thread->floating_registers};
+    return NULL;
 }
 
 static struct error *core_get_register(void *context, uint64_t id, const char *name, uint64_t *value)
@@ -121,7 +148,8 @@ static struct error *core_get_registers(void *context, uint64_t id, struct regis
 
 static struct error *core_get_signal(void *context, struct stop_signal *signal)
 {
-    const struct core_file *core = context;
+    struct core_file *core = context;
+    core->state.was_missed |= core->state.lacks_threads;
     *signal = core->notes.signal;
     return NULL;
 }
@@ -130,10 +158,7 @@ static struct error *core_stop(void *context, uint64_t *stop_id)
 {
     const struct core_file *core = context;
     *stop_id = 0;
-    if (mapped_file_changed(&core->file))
-        return error_new(ERROR_NO_TARGET, "%s has been rewritten since it was opened. Open it again",
-                         core->file.path);
-    return NULL;
+    return mapped_file_changed(&core->file) ? rewritten_error(core) : NULL;
 }
 
 static void core_destroy(void *context)
@@ -141,6 +166,8 @@ static void core_destroy(void *context)
     struct core_file *core = context;
     core_notes_deinit(&core->notes);
     core_layout_deinit(&core->layout);
+    vector_deinit(&core->threads);
+    close_descriptor(&core->state.descriptor);
     mapped_file_close(&core->file);
     free(core);
 }
@@ -162,39 +189,60 @@ static struct error *parse(struct core_file *core)
     size_t size = core->file.contents.size;
     if (!size)
         return error_new(ERROR_BAD_DATA, "it is empty");
-    TRY(core_layout_parse(core->file.contents, &core->layout));
-    core->state = (struct core_state){.layout = &core->layout, .descriptor = -1};
-    core->missing_bytes = core->layout.whole_size - MIN(size, core->layout.whole_size);
-    vector_foreach (segment, &core->layout.notes)
-        TRY(core_notes_parse(segment->stored, core->layout.model, &core->notes));
-    if (!core->notes.files.all.count) {
-        return error_new(ERROR_BAD_DATA, "it has no list of mapped files%s",
-                         core->missing_bytes ? ", because it is truncated" : "");
+    struct core_layout *layout = &core->layout;
+    struct core_notes *notes = &core->notes;
+    TRY(core_layout_parse(core->file.contents, layout));
+    core->missing_bytes = layout->whole_size - MIN(size, layout->whole_size);
+    bool lacks_notes = layout->lacks_headers;
+    vector_foreach (segment, &layout->notes) {
+        TRY(core_notes_parse(segment->stored, layout->model, notes));
+        lacks_notes |= segment->stored.size < segment->promised;
     }
-    return NULL;
+    vector_foreach (thread, &notes->threads)
+        TRY(vector_push(&core->threads, (struct thread_place){thread->id, thread}));
+    vector_sort(&core->threads);
+    core->state.lacks_notes = lacks_notes;
+    // gcore alone has the auxiliary vector after all threads.
+    core->state.lacks_threads =
+        lacks_notes && !(core_writer(layout, notes) == WRITER_GCORE && notes->page_size);
+    core->state.lacks_files = !notes->files.all.count;
+    return core->state.lacks_files ? core_recover_modules(layout, notes) : NULL;
 }
 
-static struct error *load(struct core_file *core, const char *path)
+struct error *core_file_refusal(const char *path, struct error *reason)
 {
-    CLEANUP(error_cleanup) struct error *error = mapped_file_open(path, &core->file);
-    if (error) {
-        return error_new(error->code == ERROR_PERMISSION ? ERROR_PERMISSION : ERROR_NO_TARGET,
-                         "%s. Give the path of a core dump that you can read", error->message);
-    }
-    error = parse(core);
-    if (!error || error_is_fatal(error))
-        return TAKE(error);
+    if (error_is_fatal(reason))
+        return reason;
+    CLEANUP(error_cleanup) struct error *cause = reason;
     return error_new(ERROR_NO_TARGET,
                      "%s is not a usable core dump: %s. Make one with createdump or 'dotnet-dump collect'",
-                     path, error->message);
+                     path, cause->message);
 }
 
-struct error *core_file_open(const char *path, struct target **result)
+static struct error *load(struct core_file *core)
+{
+    const char *path = core->file.path;
+    TRY(foreign_file_error(core->file.contents, path, core->state.compression));
+    struct error *error = parse(core);
+    if (error)
+        return core_file_refusal(path, error);
+    const char *system = core->layout.os_abi == ELFOSABI_FREEBSD ? "FreeBSD" : core->notes.foreign_owner;
+    return system ? foreign_system_error(path, system) : NULL;
+}
+
+// Takes over the file, and the descriptor in `state`.
+static struct error *create(struct mapped_file *file, const struct core_state *state, struct target **result)
 {
     struct core_file *core = calloc(1, sizeof *core);
-    if (!core)
+    if (!core) {
+        mapped_file_close(file);
+        close_descriptor(&state->descriptor);
         return error_no_memory();
-    struct error *error = load(core, path);
+    }
+    core->file = *file;
+    core->state = *state;
+    core->state.layout = &core->layout;
+    struct error *error = load(core);
     if (error) {
         core_destroy(core);
         return error;
@@ -205,9 +253,49 @@ struct error *core_file_open(const char *path, struct target **result)
         .missing_bytes = core->missing_bytes,
         .entry_point = core->notes.entry_point,
         .writer = core_writer(&core->layout, &core->notes),
-        .scope = core_scope(&core->layout, &core->notes),
+        .scope = core->state.lacks_files ? SCOPE_UNKNOWN : core_scope(&core->layout, &core->notes),
         .core = &core->state,
         .machine = core->layout.machine,
     };
     return target_create(&core_ops, core, info, result);
+}
+
+struct error *core_file_open(const char *path, struct target **result)
+{
+    struct mapped_file file;
+    CLEANUP(error_cleanup) struct error *error = mapped_file_open(path, &file);
+    if (!error)
+        return create(&file, &(struct core_state){.descriptor = -1}, result);
+    if (error_is_fatal(error))
+        return TAKE(error);
+    return error_new(error->code == ERROR_PERMISSION ? ERROR_PERMISSION : ERROR_NO_TARGET,
+                     "%s. Give the path of a core dump that you can read", error->message);
+}
+
+struct error *core_file_open_copy(const struct core_copy *copy, struct target **result)
+{
+    struct mapped_file file;
+    TRY(mapped_file_map(copy->descriptor, copy->path, &file));
+    struct core_state state = {.descriptor = fcntl(copy->descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+                               .compression = copy->compression,
+                               .is_in_doubt = copy->is_in_doubt};
+    if (state.descriptor >= 0)
+        return create(&file, &state, result);
+    struct error *error = error_new(ERROR_SYSTEM, "cannot keep %s open: %s", copy->path, strerror(errno));
+    mapped_file_close(&file);
+    return error;
+}
+
+struct error *core_file_check_process(const struct target_info *info)
+{
+    if (!info->core || info->core->layout->model.pointer_size == 8)
+        return NULL;
+    unsigned machine = info->core->layout->machine;
+    return error_new(ERROR_UNSUPPORTED,
+                     "%s is the core dump of a 32-bit %sprocess, and clrlens reads only 64-bit ones. Use "
+                     "dotnet-dump on a machine of that kind",
+                     info->core_path,
+                     machine == EM_ARM   ? "ARM "
+                     : machine == EM_386 ? "x86 "
+                                         : "");
 }

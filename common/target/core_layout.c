@@ -169,6 +169,19 @@ struct span core_layout_stored(const struct core_layout *layout, uint64_t addres
     return (struct span){segment->stored.data + offset, segment->stored.size - offset};
 }
 
+uint64_t core_layout_count_stored(const struct core_layout *layout, uint64_t start, uint64_t end)
+{
+    const struct core_segment *first = vector_floor(&layout->memory, start);
+    uint64_t count = 0;
+    for (size_t i = first ? (size_t)(first - layout->memory.items) : 0;
+         i < layout->memory.count && layout->memory.items[i].start < end; i++) {
+        const struct core_segment *segment = &layout->memory.items[i];
+        uint64_t from = MAX(start, segment->start);
+        count += MAX(from, MIN(end, segment->start + segment->stored.size)) - from;
+    }
+    return count;
+}
+
 bool core_layout_promises(const struct core_layout *layout, uint64_t start, uint64_t end)
 {
     while (start < end) {

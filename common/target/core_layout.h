@@ -34,5 +34,8 @@ void core_layout_deinit(struct core_layout *layout);
 // The stored bytes from `address` to the end of its segment.
 struct span core_layout_stored(const struct core_layout *layout, uint64_t address);
 
+// How many bytes of the range the file has.
+uint64_t core_layout_count_stored(const struct core_layout *layout, uint64_t start, uint64_t end);
+
 // Whether the writer meant to store all of the range, whatever became of the file later.
 bool core_layout_promises(const struct core_layout *layout, uint64_t start, uint64_t end);

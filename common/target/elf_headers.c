@@ -35,6 +35,7 @@ struct error *elf_headers_parse(struct span bytes, struct elf_headers *headers)
     if (header.e_phnum != PN_XNUM && count != header.e_phnum)
         return damaged();
     headers->type = header.e_type;
+    headers->entry = header.e_entry;
     headers->machine = header.e_machine;
     headers->model.pointer_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
     headers->model.big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;

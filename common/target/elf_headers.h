@@ -9,6 +9,7 @@
 struct elf_headers {
     unsigned type;
     unsigned machine;
+    uint64_t entry;
     struct data_model model;
     VECTOR(GElf_Phdr) segments;
 };

@@ -1,6 +1,7 @@
 #include "target/mapped_file.h"
 
 #include "base/cleanup.h"
+#include "target/shrink_guard.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +23,13 @@ struct error *mapped_file_open(const char *path, struct mapped_file *file)
     if (!S_ISREG(file->status.st_mode))
         return error_new(ERROR_MISSING_FILE, "cannot open %s: it is not a regular file", path);
     CLEANUP(close_descriptor) int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0 || fstat(descriptor, &file->status) != 0)
+    return descriptor < 0 ? open_error(path) : mapped_file_map(descriptor, path, file);
+}
+
+struct error *mapped_file_map(int descriptor, const char *path, struct mapped_file *file)
+{
+    *file = (struct mapped_file){0};
+    if (fstat(descriptor, &file->status) != 0)
         return open_error(path);
     size_t size = (size_t)file->status.st_size;
     void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
@@ -30,11 +37,17 @@ struct error *mapped_file_open(const char *path, struct mapped_file *file)
         return open_error(path);
     file->contents = (struct span){data, size};
     file->path = strdup(path);
-    return file->path ? NULL : error_no_memory();
+    file->guard = shrink_guard_create(file->contents);
+    if (file->path && file->guard)
+        return NULL;
+    mapped_file_close(file);
+    return error_no_memory();
 }
 
 bool mapped_file_changed(const struct mapped_file *file)
 {
+    if (shrink_guard_has_tripped(file->guard))
+        return true;
     // A file that was removed or replaced stays as it was for us.
     const struct stat *then = &file->status;
     struct stat now;
@@ -47,6 +60,7 @@ bool mapped_file_changed(const struct mapped_file *file)
 
 void mapped_file_close(struct mapped_file *file)
 {
+    shrink_guard_destroy(file->guard);
     if (file->contents.data)
         munmap((void *)file->contents.data, file->contents.size);
     free(file->path);

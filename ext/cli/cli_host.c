@@ -1,7 +1,7 @@
 #include "cli/cli_host.h"
 
 #include "base/cleanup.h"
-#include "target/core_file.h"
+#include "dump_opening.h"
 #include "target/live_process.h"
 #include "words.h"
 
@@ -48,7 +48,7 @@ static struct error *open_target(void *context, struct target **target)
 {
     const struct target_choice *choice = context;
     if (choice->core)
-        return core_file_open(choice->core, target);
+        return dump_open(choice->core, was_interrupted, NULL, target);
     if (choice->pid)
         return live_process_open(choice->pid, target);
     return error_new(ERROR_USAGE, "no target is given. Put a core dump or -p PID before the command");

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "cli/preflight.h"
+#include "dump_opening.h"
 #include "target/process_files.h"
 #include "target/procfs.h"
 #include "words.h"
@@ -238,6 +239,8 @@ struct error *debugger_launch(const char *debugger, struct session *session,
                               const struct target_choice *choice, char *const *extra)
 {
     TRY(session_open_target(session));
+    if (choice->core && is_gdb(debugger))
+        TRY(check_before_gdb_opens(target_about(session->target)));
     if (choice->pid)
         TRY(check_before_attach(debugger, (pid_t)target_about(session->target)->pid));
     CLEANUP(words_deinit) struct words arguments = {0};
@@ -247,7 +250,10 @@ struct error *debugger_launch(const char *debugger, struct session *session,
     if (choice->pid && !is_gdb(debugger))
         TRY(add_lldb_files(choice->pid, &arguments));
     TRY(add(&arguments, "%s", choice->core ? "-c" : "-p"));
-    TRY(choice->core ? add(&arguments, "%s", choice->core) : add(&arguments, "%d", choice->pid));
+    CLEANUP(text_deinit) struct text core = {0};
+    if (choice->core)
+        TRY(dump_hand_over(session->target, &core));
+    TRY(choice->core ? add(&arguments, "%s", text_string(&core)) : add(&arguments, "%d", choice->pid));
     if (choice->core)
         TRY(add_executable(session, &arguments));
     return replace_process(&arguments, extra);

@@ -3,7 +3,9 @@
 #include "base/cleanup.h"
 #include "output/escape.h"
 #include "target/attach_refusal.h"
+#include "target/core_state.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum { SLEEP_POLLS = 100, POLL_MICROSECONDS = 10000 };
@@ -70,4 +72,16 @@ struct error *check_before_attach(const char *debugger, pid_t process)
         warn(refusal);
     TRY(check_threads(debugger, process));
     return check_libraries(debugger, thread);
+}
+
+struct error *check_before_gdb_opens(const struct target_info *dump)
+{
+    if (!dump->core->lacks_notes)
+        return NULL;
+    return error_new(
+        ERROR_UNSUPPORTED,
+        "the dump is truncated: at least %" PRIu64
+        " bytes are missing, and gdb refuses a dump without all of its notes. 'clrlens %s' reads "
+        "what is left",
+        dump->missing_bytes, dump->core_path);
 }

@@ -1,9 +1,9 @@
 #include "base/cleanup.h"
 #include "commands/address.h"
 #include "commands/graph_output.h"
+#include "dump_opening.h"
 #include "heap/holder_census.h"
 #include "heap/retention.h"
-#include "target/core_file.h"
 
 #include <inttypes.h>
 
@@ -67,7 +67,7 @@ static struct error *add_side(struct comparison *comparison, struct heap_view *v
 
 static struct error *add_other(struct comparison *comparison, struct session *session, const char *path)
 {
-    TRY(core_file_open(path, &comparison->other_target));
+    TRY(dump_open(path, session->host.interrupted, session->host.context, &comparison->other_target));
     session_watch_target(session, comparison->other_target);
     TRY(runtime_open(comparison->other_target, &session->search, &comparison->other_runtime));
     CLEANUP(heap_view_deinit)

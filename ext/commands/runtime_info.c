@@ -1,9 +1,10 @@
 // eeversion, clrinfo and setclrpath.
 #include "base/cleanup.h"
 #include "commands/command.h"
+#include "commands/dump_output.h"
 #include "contracts/feature_checks.h"
 #include "contracts/gc_mode.h"
-#include "target/core_kind.h"
+#include "damage_report.h"
 #include "thread_numbers.h"
 
 #include <inttypes.h>
@@ -69,9 +70,11 @@ static struct error *put_target(struct session *session, struct writer *out)
     out_begin_object(out, "target");
     out_string(out, "kind", "Target", info->core_path ? "core" : "process");
     out_string(out, "path", "File", info->core_path);
-    out_string(out, "writer", "Written By", info->core_path ? dump_writer_name(info->writer) : NULL);
-    out_string(out, "scope", "Scope", info->core_path ? dump_scope_name(info->scope) : NULL);
-    out_number(out, "pid", "Process Id", info->pid);
+    dump_put_kind(out, info);
+    if (info->pid)
+        out_number(out, "pid", "Process Id", info->pid);
+    else
+        out_null(out, "pid");
     out_number(out, "threads", "Threads", threads.all.count);
     if (threads.all.count) {
         uint64_t pc = 0;
@@ -80,13 +83,7 @@ static struct error *put_target(struct session *session, struct writer *out)
         out_address_or_null(out, "pc", "Current PC", pc);
     }
     out_end(out);
-    if (!info->missing_bytes)
-        return NULL;
-    return out_tolerate(
-        out, error_new(ERROR_UNREADABLE,
-                       "the dump is truncated: %" PRIu64
-                       " bytes are missing. Check the disk space and 'ulimit -c' where it was made",
-                       info->missing_bytes));
+    return NULL;
 }
 
 static void put_runtime(struct runtime *runtime, struct writer *out)
@@ -152,16 +149,39 @@ static struct error *put_features(struct runtime *runtime, struct writer *out)
     return NULL;
 }
 
+// Consumes `absence`. A dump that lacks something still has a runtime; any other target is the wrong one.
+static struct error *put_without_runtime(struct session *session, struct writer *out, struct error *absence)
+{
+    CLEANUP(error_cleanup) struct error *error = absence;
+    out_null(out, "runtime");
+    if (!target_about(session->target)->core)
+        return TAKE(error);
+    TRY(dump_put_assessment(out, session->target, NULL));
+    error = damage_explain(session, error);
+    bool is_lacking = error->code == ERROR_UNREADABLE || error->code == ERROR_MISSING_FILE;
+    return is_lacking ? out_tolerate(out, TAKE(error)) : TAKE(error);
+}
+
 static struct error *run_clrinfo(struct invocation *call)
 {
+    struct target *target;
     struct runtime *runtime;
-    TRY(invocation_runtime(call, &runtime));
+    TRY(session_target(call->session, &target));
+    const struct target_info *info = target_about(target);
+    CLEANUP(error_cleanup) struct error *absence = invocation_runtime(call, &runtime);
+    if (absence && error_is_fatal(absence))
+        return TAKE(absence);
+    if (info->missing_bytes)
+        TRY(damage_warn_of_cut(call->out, info));
     TRY(put_target(call->session, call->out));
+    if (absence)
+        return put_without_runtime(call->session, call->out, TAKE(absence));
     put_runtime(runtime, call->out);
     out_blank_line(call->out);
     TRY(put_contracts(runtime->descriptor, call->out));
     out_blank_line(call->out);
-    return put_features(runtime, call->out);
+    TRY(put_features(runtime, call->out));
+    return info->core ? dump_put_assessment(call->out, target, runtime) : NULL;
 }
 
 const struct command clrinfo_command = {
@@ -170,7 +190,9 @@ const struct command clrinfo_command = {
     .summary = "Show the target, its runtime, and which features work on it",
     .description = "Shows the runtime's version, build id and contracts. For each feature of clrlens\n"
                    "it says whether it is on, why not, and whether it rests on a supplement: layouts\n"
-                   "that clrlens brings along because the runtime does not publish them.",
+                   "that clrlens brings along because the runtime does not publish them.\n"
+                   "For a dump it also shows the kind, whether it is truncated, what it really holds,\n"
+                   "which commands that serves, and how to collect a better one.",
     .examples = {"clrinfo", "clrinfo --json"},
     .run = run_clrinfo,
 };

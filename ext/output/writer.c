@@ -7,7 +7,7 @@ enum { LABEL_WIDTH = 22, TOKEN_DIGITS = 8, STREAM_THRESHOLD = 64 * 1024, MAX_WAR
 
 static void pad(struct writer *out, ptrdiff_t count)
 {
-    static const char spaces[] = "                                ";
+    static const char spaces[] = "                                        ";
     if (count > 0)
         text_append_bytes(&out->buffer, spaces, MIN((size_t)count, strlen(spaces)));
 }
@@ -318,6 +318,22 @@ struct error *out_tolerate(struct writer *out, struct error *error)
         return error;
     CLEANUP(error_cleanup) struct error *warning = error;
     return add_warning(out, warning->message, true);
+}
+
+struct error *out_warn_first(struct writer *out, const char *message)
+{
+    if (out->warnings.count == MAX_WARNINGS) {
+        free(out->warnings.items[--out->warnings.count].message);
+        out->dropped_warnings++;
+    }
+    size_t others = out->warnings.count;
+    TRY(add_warning(out, message, true));
+    if (out->warnings.count > others) {
+        struct warning added = out->warnings.items[others];
+        memmove(out->warnings.items + 1, out->warnings.items, others * sizeof added);
+        out->warnings.items[0] = added;
+    }
+    return NULL;
 }
 
 struct error *out_notice(struct writer *out, const char *message)

@@ -57,6 +57,9 @@ bool writer_is_complete(const struct writer *out);
 // Consumes `error`, if any, and makes it a warning of a partial answer. A fatal error is returned.
 MUST_CHECK struct error *out_tolerate(struct writer *out, struct error *error);
 
+// A warning of a partial answer that explains the others, and so goes before them.
+MUST_CHECK struct error *out_warn_first(struct writer *out, const char *message);
+
 // A warning that leaves the answer complete.
 MUST_CHECK struct error *out_notice(struct writer *out, const char *message);
 

@@ -1,7 +1,7 @@
 #include "python/adapter_host.h"
 
 #include "base/cleanup.h"
-#include "target/core_file.h"
+#include "dump_opening.h"
 
 #include <signal.h>
 
@@ -152,8 +152,9 @@ static struct error *open_target(void *adapter, struct target **target)
     if (!core_path[0])
         return target_create(&adapter_ops, adapter, (struct target_info){.pid = pid, .is_local = is_local},
                              target);
-    TRY(core_file_open(core_path, target));
-    if (target_about(*target)->pid == pid)
+    TRY(dump_open_debuggers(core_path, target));
+    // gdb makes up a pid for a dump that has lost its own.
+    if (target_about(*target)->pid == pid || !target_about(*target)->pid)
         return NULL;
     target_destroy(TAKE(*target));
     return error_new(ERROR_NO_TARGET,

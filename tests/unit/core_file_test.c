@@ -2,6 +2,9 @@
 #include "support/fake_core.h"
 #include "support/test.h"
 #include "target/core_file.h"
+#include "target/core_layout.h"
+#include "target/core_state.h"
+#include "target/shrink_guard.h"
 
 #include <elf.h>
 
@@ -76,14 +79,57 @@ TEST_EACH(a_truncated_core_gives_what_it_has_and_says_what_it_lacks, MODEL_COUNT
     assert_fails(target_read(target, CORE_HALF, &byte, 1), ERROR_UNREADABLE, "truncated");
 }
 
-TEST_EACH(a_core_cut_in_its_headers_or_notes_is_refused, MODEL_COUNT)
+TEST_EACH(a_core_cut_in_its_headers_or_notes_says_what_it_lacks, MODEL_COUNT)
 {
     struct bytes core = {.model = all_models[_i]};
     fake_core_build(&core);
+    size_t file_header = core.model.pointer_size == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    size_t headers =
+        file_header + 5 * (core.model.pointer_size == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
     for (size_t size = 0; size < 0x400; size += 5) {
-        struct target *target;
-        assert_fails(open_bytes(&core, size, &target), ERROR_NO_TARGET, "not a usable core dump");
+        CLEANUP(target_cleanup) struct target *target = NULL;
+        struct error *error = open_bytes(&core, size, &target);
+        if (size < file_header) {
+            assert_fails(error, ERROR_NO_TARGET, "not a usable core dump");
+            continue;
+        }
+        assert_ok(error);
+        const struct target_info *info = target_about(target);
+        require(info->core->layout->lacks_headers == (size < headers), "%zu bytes", size);
+        require(info->missing_bytes && info->missing_bytes <= core.size - size, "%zu bytes", size);
+        require(size < headers || info->missing_bytes == core.size - size, "%zu bytes", size);
+        ck_assert(info->core->lacks_threads && !info->core->was_missed);
+        uint8_t byte;
+        assert_fails(target_read(target, CORE_FIRST, &byte, 1), ERROR_UNREADABLE, "truncated");
+        ck_assert(info->core->was_missed);
     }
+}
+
+TEST(memory_that_the_writer_left_out_is_not_blamed_on_a_cut)
+{
+    CLEANUP(target_cleanup) struct target *target = open_core(x64_model, 1);
+    uint8_t byte;
+    assert_fails(target_read(target, CORE_OMITTED, &byte, 1), ERROR_UNREADABLE, "not in the dump");
+    ck_assert(!target_about(target)->core->was_missed);
+}
+
+TEST(a_file_that_shrinks_while_it_is_read_is_an_error_and_no_signal)
+{
+    struct bytes core = {.model = x64_model};
+    fake_core_build(&core);
+    char path[] = "/tmp/clrlens-unit-core-XXXXXX";
+    CLEANUP(close_descriptor) int file = mkstemp(path);
+    require(file >= 0 && write(file, core.data, core.size) == (ssize_t)core.size, "cannot write %s", path);
+    CLEANUP(target_cleanup) struct target *target = NULL;
+    assert_ok(core_file_open(path, &target));
+    unlink(path);
+    unsigned trips = shrink_guard_trips();
+    ck_assert_int_eq(ftruncate(file, 0), 0);
+    uint64_t word;
+    assert_fails(target_read(target, CORE_SECOND - 3, &word, sizeof word), ERROR_NO_TARGET, "rewritten");
+    ck_assert_uint_gt(shrink_guard_trips(), trips);
+    uint64_t stop_id;
+    assert_fails(target_stop(target, &stop_id), ERROR_NO_TARGET, "rewritten");
 }
 
 TEST(other_files_are_refused)

@@ -1,0 +1,16 @@
+// Opens a core that may be compressed, by way of a sparse copy without a name.
+#pragma once
+
+#include "target/target.h"
+
+#define MAX_UNPACKED_SIZE (UINT64_C(4) << 40)
+
+struct unpack_settings {
+    const char *const *folders; // the first that takes a file gets the copy; ends with NULL
+    // Says how far the work has got, and fails to stop it.
+    struct error *(*report)(void *context, uint64_t done, uint64_t total);
+    void *context;
+};
+
+MUST_CHECK struct error *core_unpack_open(const char *path, const struct unpack_settings *settings,
+                                          struct target **result);
