@@ -12,7 +12,8 @@ struct dotnet_process {
     unsigned user;
     bool is_readable;      // otherwise it is known only by the names of its threads
     bool is_contained;     // it has its own pids, mounts or root
-    const char *runtime;   // the library's path; NULL where unknown
+    const char *kind;      // see runtime_kind_name; NULL where unknown
+    const char *runtime;   // the path of the file that holds it; NULL where unknown
     const char *version;   // NULL where unknown
     const char *arguments; // each is terminated
     size_t arguments_size;

@@ -14,7 +14,8 @@ static const char *global_string(const struct runtime *runtime, const char *name
 
 static struct error *not_started(const struct runtime *runtime)
 {
-    return error_new(ERROR_NOT_READY, "the .NET runtime is still starting. %s",
+    return error_new(ERROR_NOT_READY,
+                     "the .NET runtime is still starting, or its host has only loaded it. %s",
                      target_about(runtime->target)->core_path ? "Take a dump later in its life"
                                                               : "Let the process run on, then try again");
 }

@@ -1,144 +1,199 @@
 #include "contracts/runtime_image.h"
 
 #include "base/cleanup.h"
-#include "base/text.h"
-#include "image/elf_symbols.h"
+#include "contracts/runtime_identity.h"
+#include "descriptor/descriptor.h"
+#include "image/c_library.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-static const char runtime_library[] = "libcoreclr.so";
-static const char descriptor_symbol[] = "DotNetRuntimeContractDescriptor";
-static const char version_marker[] = "@(#)Version ";
+enum { MAX_CANDIDATES = 16, MAX_SEARCHED_FILES = 4096 };
 
-enum { SCAN_STEP = 4096, VERSION_SIZE = 96, MAX_SCANNED = 4 << 20 };
+// An image that may hold the runtime.
+struct candidate {
+    const struct mapping *header;
+    struct runtime_image image;
+    enum runtime_kind kind;
+    struct error *error; // why we cannot read it
+};
 
-// Looks for "@(#)Version 10.0.1526.53008 @Commit: 8e0f...", where 1526 is the patch and the year.
-// A match must begin in the first `searched` bytes.
-static void parse_version(struct span bytes, size_t searched, struct runtime_image *image)
+struct search {
+    struct target *target;
+    struct file_fallback *files;
+    const struct mapping_list *mappings;
+    VECTOR(struct candidate) found;
+    struct error *doubt; // why the program itself may yet hold a runtime
+};
+
+static void search_deinit(struct search *search)
 {
-    size_t marker_size = strlen(version_marker);
-    const uint8_t *found =
-        memmem(bytes.data, MIN(bytes.size, searched + marker_size), version_marker, marker_size);
-    if (!found)
-        return;
-    char text[VERSION_SIZE] = {0};
-    memcpy(text, found, MIN(sizeof text - 1, (size_t)(bytes.data + bytes.size - found)));
-    if (sscanf(text + marker_size, "%31[0-9.] @Commit: %47[0-9a-f]", image->file_version, image->commit) < 1)
-        return;
-    char *rest;
-    image->major = (unsigned)strtoul(image->file_version, &rest, 10);
-    image->minor = *rest ? (unsigned)strtoul(rest + 1, &rest, 10) : 0;
-    image->patch = *rest ? (unsigned)strtoul(rest + 1, &rest, 10) / 100 : 0;
+    vector_foreach (candidate, &search->found)
+        error_destroy(candidate->error);
+    vector_deinit(&search->found);
+    error_destroy(search->doubt);
 }
 
-void runtime_image_parse_version(struct span file, struct runtime_image *image)
+// A file that is only mapped to be read is in one piece, which the loader would have cut at its variables.
+static bool is_loaded(const struct mapping *header, const struct elf_module *module)
 {
-    if (file.size)
-        parse_version(file, file.size, image);
-}
-
-// Searches the initialised data: the pages that the target has, then the file.
-static struct error *find_version(struct target *target, struct file_fallback *files,
-                                  const struct elf_module *module, struct runtime_image *image)
-{
-    // The last writable segment: the ones before it hold only relocated tables.
-    GElf_Phdr data = {0};
     vector_foreach (segment, &module->headers.segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W))
-            data = *segment;
+            return module->bias + segment->p_vaddr >= header->end;
     }
-    uint64_t size = MIN(data.p_filesz, MAX_SCANNED);
-    for (uint64_t offset = 0; offset < size && !image->major; offset += SCAN_STEP) {
-        uint8_t chunk[SCAN_STEP + VERSION_SIZE];
-        size_t length = (size_t)MIN(size - offset, sizeof chunk);
-        struct error *error = target_read(target, module->bias + data.p_vaddr + offset, chunk, length);
-        if (!error)
-            parse_version((struct span){chunk, length}, SCAN_STEP, image);
-        TRY(error_unless_fatal(error));
-    }
-    struct found_file file = {0};
-    if (!image->major)
-        TRY(error_unless_fatal(fallback_find_file(files, image->base, &file)));
-    struct cursor in = {.bytes = file.contents};
-    cursor_seek(&in, data.p_offset);
-    struct span stored = cursor_bytes(&in, size);
-    if (stored.data)
-        parse_version(stored, stored.size, image);
-    return NULL;
+    return true;
 }
 
-static struct error *inspect(struct target *target, struct file_fallback *files,
-                             const struct mapping *mapping, bool is_runtime_library,
-                             struct runtime_image *image)
+enum role { ROLE_RUNTIME_LIBRARY, ROLE_PROGRAM, ROLE_OTHER };
+
+static struct error *consider(struct search *search, const struct mapping *header, enum role role)
 {
-    *image = (struct runtime_image){.base = mapping->start};
-    snprintf(image->path, sizeof image->path, "%s", mapping->path);
+    struct candidate candidate = {header};
     CLEANUP(elf_module_deinit) struct elf_module module = {0};
-    TRY(error_context(elf_module_open(target, mapping->start, &module), "cannot read the headers of %s",
-                      mapping->path));
-    image->build_id = module.build_id;
     CLEANUP(error_cleanup)
-    struct error *error = elf_find_export(files, &module, descriptor_symbol, &image->descriptor);
-    if (!is_runtime_library && !image->descriptor)
+    struct error *error = error_context(elf_module_open(search->target, header->start, &module),
+                                        "cannot read the headers of %s", header->path);
+    // Where a source gives no offsets, the later parts of the library come here too.
+    if (error && role == ROLE_RUNTIME_LIBRARY && !search->found.count)
+        candidate.kind = RUNTIME_CORECLR;
+    if (!error && is_loaded(header, &module) &&
+        (role != ROLE_OTHER || elf_headers_find(&module.headers, PT_TLS)))
+        error = runtime_identify(search->target, search->files, header, &module, &candidate.image,
+                                 &candidate.kind);
+    if (error && error_is_fatal(error))
         return TAKE(error);
-    TRY(find_version(target, files, &module, image));
-    if (image->major && image->major < OLDEST_SUPPORTED_MAJOR) {
-        return error_new(
-            ERROR_UNSUPPORTED,
-            "this process runs .NET %u.%u.%u, and clrlens needs the data contracts of .NET %d or later. "
-            "Use dotnet-dump or SOS for it, or run the app on a newer runtime",
-            image->major, image->minor, image->patch, OLDEST_SUPPORTED_MAJOR);
-    }
-    if (error || image->descriptor)
-        return TAKE(error);
-    return error_new(
-        ERROR_UNSUPPORTED,
-        "%s publishes no data contracts, so it is older than .NET 9. Use dotnet-dump or SOS for it",
-        mapping->path);
+    if (!candidate.kind && role == ROLE_PROGRAM && error && error->code != ERROR_BAD_DATA)
+        search->doubt = TAKE(error);
+    if (!candidate.kind || search->found.count == MAX_CANDIDATES)
+        return NULL;
+    TRY(vector_make_room(&search->found, sizeof candidate));
+    candidate.error = TAKE(error);
+    return vector_push(&search->found, candidate);
 }
 
-static const struct mapping *find_file(const struct mapping_list *mappings, const char *name)
+static bool begins_file(const struct mapping *mapping)
 {
-    vector_foreach (mapping, &mappings->all) {
-        if (strcmp(path_base_name(mapping->path), name) == 0)
+    return mapping->path[0] == '/' && !mapping->offset;
+}
+
+static const struct mapping *find_program(const struct search *search)
+{
+    // Where the entry point is unknown, it is the file mapped lowest. Bundled assemblies can be below that.
+    const struct mapping *entry =
+        mapping_list_find(search->mappings, target_about(search->target)->entry_point);
+    vector_foreach (mapping, &search->mappings->all) {
+        if (begins_file(mapping) && (!entry || strcmp(mapping->path, entry->path) == 0))
             return mapping;
     }
     return NULL;
 }
 
-const struct mapping *runtime_library_mapping(const struct mapping_list *mappings)
+static bool has_file(const struct mapping_list *mappings, const char *name)
 {
-    return find_file(mappings, runtime_library);
+    vector_foreach (mapping, &mappings->all) {
+        if (strcmp(path_base_name(mapping->path), name) == 0)
+            return true;
+    }
+    return false;
 }
 
-// A single-file app has the runtime linked into its executable.
-static struct error *find_in_executable(struct target *target, struct file_fallback *files,
-                                        const struct mapping_list *mappings, struct runtime_image *image)
+static bool is_dotnet_host(const struct mapping_list *mappings)
 {
-    // Where the entry point is unknown, the executable is the file mapped lowest.
-    const struct mapping *entry = mapping_list_find(mappings, target_about(target)->entry_point);
-    vector_foreach (mapping, &mappings->all) {
-        // The bundled assemblies can be mapped below it.
-        if (mapping->path[0] != '/' || mapping->offset || (entry && strcmp(mapping->path, entry->path) != 0))
-            continue;
-        struct error *error = inspect(target, files, mapping, false, image);
-        return image->descriptor ? error : error_unless_fatal(error);
+    return has_file(mappings, "libhostfxr.so") || has_file(mappings, "dotnet");
+}
+
+// Mono and NativeAOT can be libraries of any name. Like CoreCLR, both have thread-local variables.
+static struct error *search_other_libraries(struct search *search, const struct mapping *program)
+{
+    size_t count = 0;
+    vector_foreach (mapping, &search->mappings->all) {
+        if (begins_file(mapping) && mapping != program && !path_is_runtime_library(mapping->path) &&
+            !c_library_at_path(mapping->path) && count++ < MAX_SEARCHED_FILES)
+            TRY(consider(search, mapping, ROLE_OTHER));
+        if (search->found.count)
+            break;
     }
     return NULL;
 }
 
-static struct error *no_runtime_error(struct target *target, const struct mapping_list *mappings)
+static struct error *gather(struct search *search)
 {
-    const struct target_info *info = target_about(target);
-    if (find_file(mappings, "libhostfxr.so") || find_file(mappings, "dotnet")) {
+    bool has_started = false;
+    vector_foreach (mapping, &search->mappings->all) {
+        if (mapping->offset || !path_is_runtime_library(mapping->path))
+            continue;
+        TRY(consider(search, mapping, ROLE_RUNTIME_LIBRARY));
+        has_started |= search->found.count && core_library_lies_beside(search->mappings, mapping->path);
+    }
+    // A single-file app has the runtime linked into its program.
+    const struct mapping *program = find_program(search);
+    if (program && !has_started && !path_is_runtime_library(program->path))
+        TRY(consider(search, program, ROLE_PROGRAM));
+    bool is_settled = search->found.count || is_dotnet_host(search->mappings);
+    return is_settled ? NULL : search_other_libraries(search, program);
+}
+
+// A runtime makes the type of free objects as it starts.
+static struct error *ask_if_started(const struct search *search, const struct runtime_image *image,
+                                    bool *has_started)
+{
+    struct descriptor *descriptor;
+    struct descriptor_value variable;
+    uint64_t type = 0;
+    TRY(descriptor_read(search->target, search->files, image->descriptor, &descriptor));
+    bool is_published = descriptor_global(descriptor, "FreeObjectMethodTable", &variable);
+    size_t size = descriptor_data_model(descriptor).pointer_size;
+    descriptor_destroy(descriptor);
+    if (is_published)
+        TRY(target_read(search->target, variable.number, &type, size));
+    *has_started = type != 0;
+    return NULL;
+}
+
+// Of several runtimes, it is the one that has started.
+static struct error *choose(const struct search *search, struct candidate **chosen)
+{
+    struct candidate *running = NULL;
+    vector_foreach (candidate, &search->found) {
+        const char *path = candidate->header->path;
+        bool has_started = false;
+        if (!candidate->error)
+            TRY(error_unless_fatal(ask_if_started(search, &candidate->image, &has_started)));
+        else
+            has_started = !path_is_runtime_library(path) || core_library_lies_beside(search->mappings, path);
+        if (has_started && running && !running->error && !candidate->error) {
+            return error_new(
+                ERROR_UNSUPPORTED,
+                "this process runs two .NET runtimes, %s and %s, and clrlens cannot tell which is "
+                "meant. Start only one in it",
+                running->header->path, path);
+        }
+        if (has_started && (!running || (running->error && !candidate->error)))
+            running = candidate;
+    }
+    *chosen = running ? running : search->found.items;
+    return NULL;
+}
+
+static struct error *no_runtime_error(struct search *search)
+{
+    const struct target_info *info = target_about(search->target);
+    // Only the runtime makes this file.
+    if (search->doubt && has_file(search->mappings, "memfd:doublemapper"))
+        return TAKE(search->doubt);
+    if (is_dotnet_host(search->mappings)) {
         return error_new(
             ERROR_NOT_READY, "process %" PRIu64 " is a .NET host that has not loaded the runtime yet. %s",
             info->pid, info->core_path ? "Take a dump later in its life" : "Let it run on, then try again");
     }
+    if (search->doubt && info->core_path) {
+        return error_new(ERROR_NO_RUNTIME,
+                         "process %" PRIu64 " has not loaded libcoreclr.so. Whether it is a single-file or "
+                         "NativeAOT app cannot be told: %s",
+                         info->pid, search->doubt->message);
+    }
     return error_new(
-        ERROR_NO_RUNTIME, "process %" PRIu64 " has no .NET runtime: %s is not loaded. %s", info->pid,
-        runtime_library,
+        ERROR_NO_RUNTIME, "process %" PRIu64 " has no .NET runtime: libcoreclr.so is not loaded. %s",
+        info->pid,
         info->core_path ? "Check that this is the right dump"
                         : "Check that this is the right process; if it has only just started, let it run on");
 }
@@ -147,11 +202,14 @@ struct error *runtime_image_find(struct target *target, struct file_fallback *fi
                                  struct runtime_image *image)
 {
     *image = (struct runtime_image){0};
-    const struct mapping_list *mappings;
-    TRY(target_mappings(target, &mappings));
-    const struct mapping *library = runtime_library_mapping(mappings);
-    if (library)
-        return inspect(target, files, library, true, image);
-    TRY(find_in_executable(target, files, mappings, image));
-    return image->descriptor ? NULL : no_runtime_error(target, mappings);
+    CLEANUP(search_deinit) struct search search = {target, files};
+    TRY(target_mappings(target, &search.mappings));
+    TRY(gather(&search));
+    if (!search.found.count)
+        return no_runtime_error(&search);
+    struct candidate *chosen = search.found.items;
+    if (search.found.count > 1)
+        TRY(choose(&search, &chosen));
+    *image = chosen->image;
+    return TAKE(chosen->error);
 }

@@ -19,9 +19,6 @@ struct runtime_image {
     unsigned patch;
 };
 
-// The first mapping of libcoreclr.so, or NULL.
-const struct mapping *runtime_library_mapping(const struct mapping_list *mappings);
-
 // Fills in the version from the contents of the library's file.
 void runtime_image_parse_version(struct span file, struct runtime_image *image);
 

@@ -16,6 +16,7 @@ static struct error *put_process(struct writer *out, const struct dotnet_process
         out_bool(out, "container", NULL, process->is_contained);
     else
         out_null(out, "container");
+    out_string(out, "kind", NULL, process->kind);
     out_string(out, "version", NULL, process->version);
     out_string(out, "runtime", NULL, process->runtime);
     out_begin_array(out, "arguments");
@@ -28,8 +29,10 @@ static struct error *put_process(struct writer *out, const struct dotnet_process
     char own_pid[16] = "-";
     if (process->is_contained)
         snprintf(own_pid, sizeof own_pid, "%d", process->own_pid);
-    out_line(out, "%7d %7s %6u %-8s%s", process->pid, own_pid, process->user,
-             process->version ? process->version : "?", text_string(&line));
+    bool is_other_kind = process->kind && strcmp(process->kind, "coreclr") != 0;
+    const char *version = is_other_kind ? process->kind : process->version;
+    out_line(out, "%7d %7s %6u %-9s%s", process->pid, own_pid, process->user, version ? version : "?",
+             text_string(&line));
     return text_error(&line);
 }
 
@@ -38,7 +41,7 @@ static struct error *run_ps(struct invocation *call)
     struct writer *out = call->out;
     CLEANUP(process_list_deinit) struct process_list list = {0};
     TRY(process_list_read(&list));
-    out_line(out, "    PID Own PID    UID Version  Command");
+    out_line(out, "    PID Own PID    UID Version   Command");
     out_begin_array(out, "processes");
     size_t closed = 0;
     vector_foreach (process, &list.all) {

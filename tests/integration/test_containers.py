@@ -90,6 +90,7 @@ def test_ps(cli, container, folder):
         "uid": os.getuid(),
         "readable": True,
         "container": True,
+        "kind": "coreclr",
         "version": container.version,
         "runtime": f"/{container.framework.relative_to(container.files)}/libcoreclr.so",
         "arguments": ["/boxed/runtime/dotnet", "/boxed/app/Stacks.dll"],
