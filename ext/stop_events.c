@@ -92,7 +92,7 @@ static struct error *judge_signal(struct session *session, bool *is_routine)
     struct runtime *runtime;
     TRY(session_target(session, &target));
     TRY(target_signal(target, &signal));
-    if (!signal.has_address && !signal_is_always_routine(signal.number))
+    if (!signal_may_be_routine(&signal))
         return NULL;
     TRY(session_runtime(session, &runtime));
     return signal_is_routine(runtime, &signal, is_routine);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "symbols/area_symbols.h"
+#include "symbols/musl_symbols.h"
 
 // The debuggers slow down with each file, so beyond this many the small ones are merged.
 enum { MAX_FILES = 12 };
@@ -103,18 +104,32 @@ static struct error *load_file(struct update *update, enum area_state state)
     return NULL;
 }
 
+static struct error *amend(struct symbol_keeper *keeper, const struct host *host, struct symbol_file *file)
+{
+    int descriptor;
+    TRY(vector_make_room(&keeper->amendments, sizeof descriptor));
+    if (!file->frames.length)
+        return NULL;
+    TRY(symbol_file_write(file, &descriptor));
+    keeper->amendments.items[keeper->amendments.count++] = descriptor;
+    return host->amend_library(host->context, file->build_id->hex, descriptor);
+}
+
 static struct error *amend_runtime(struct symbol_keeper *keeper, const struct host *host,
                                    struct runtime *runtime)
 {
     CLEANUP(symbol_file_deinit) struct symbol_file file = {0};
-    int descriptor;
     TRY(trampoline_symbols_add(runtime, host->amends_as_linked, &file));
-    TRY(vector_make_room(&keeper->amendments, sizeof descriptor));
-    if (!file.frames.length)
-        return NULL;
-    TRY(symbol_file_write(&file, &descriptor));
-    keeper->amendments.items[keeper->amendments.count++] = descriptor;
-    return host->amend_library(host->context, runtime->image.build_id.hex, descriptor);
+    return amend(keeper, host, &file);
+}
+
+static struct error *amend_c_library(struct symbol_keeper *keeper, const struct host *host,
+                                     struct runtime *runtime)
+{
+    CLEANUP(symbol_file_deinit) struct symbol_file file = {0};
+    struct build_id id;
+    TRY(musl_symbols_add(runtime, host->amends_as_linked, &id, &file));
+    return amend(keeper, host, &file);
 }
 
 struct error *symbol_keeper_update(struct symbol_keeper *keeper, const struct host *host,
@@ -132,8 +147,10 @@ struct error *symbol_keeper_update(struct symbol_keeper *keeper, const struct ho
         return error_no_memory();
     TRY(drop_stale_files(&update));
     // Without the library's file there is nothing to amend, and the debugger says so itself.
-    if (!keeper->has_amended)
+    if (!keeper->has_amended) {
         TRY(error_unless_fatal(amend_runtime(keeper, host, runtime)));
+        TRY(error_unless_fatal(amend_c_library(keeper, host, runtime)));
+    }
     keeper->has_amended = true;
     TRY(load_file(&update, AREA_DISPLACED));
     TRY(load_file(&update, AREA_NEW));

@@ -143,6 +143,8 @@ class Follower:
         if not self._has_live_runtime and gdb.selected_inferior().connection and not _has_dump():
             self._has_live_runtime = True
             self._runtime_inferior = gdb.selected_inferior().num
-            gdb.execute("handle SIG34 nostop noprint pass", to_string=True)
+            # The GC's signal is the first that the C library leaves to programs.
+            is_musl = any("/ld-musl-" in (objfile.username or "") for objfile in gdb.objfiles())
+            gdb.execute(f"handle SIG34 {'SIG35 ' if is_musl else ''}nostop noprint pass", to_string=True)
             _add_hooks(_PROCESS_HOOKS)
             self._signals.apply(True)

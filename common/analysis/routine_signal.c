@@ -2,15 +2,26 @@
 
 #include "analysis/frame_code.h"
 #include "base/cleanup.h"
+#include "image/c_library.h"
 
 #include <signal.h>
 
 // Any other address is an access violation, which ends the process.
-enum { NULL_AREA_SIZE = 4096, GLIBC_FIRST_REAL_TIME_SIGNAL = 34, MOVE_SIZE = 3 };
+enum { NULL_AREA_SIZE = 4096, MOVE_SIZE = 3 };
 
-bool signal_is_always_routine(int number)
+// The GC stops threads with the first real-time signal that the C library leaves to programs. musl uses
+// glibc's number for a purpose of its own.
+enum { GLIBC_FIRST_REAL_TIME_SIGNAL = 34, MUSL_FIRST_REAL_TIME_SIGNAL = 35 };
+
+static bool is_always_routine(int number)
 {
     return number == SIGPIPE || number == GLIBC_FIRST_REAL_TIME_SIGNAL;
+}
+
+bool signal_may_be_routine(const struct stop_signal *signal)
+{
+    return signal->has_address || is_always_routine(signal->number) ||
+           signal->number == MUSL_FIRST_REAL_TIME_SIGNAL;
 }
 
 // The write barriers in libcoreclr have no frame, and fault at their first load or store.
@@ -32,7 +43,12 @@ static struct error *is_write_barrier(struct runtime *runtime, const struct regi
 
 struct error *signal_is_routine(struct runtime *runtime, const struct stop_signal *signal, bool *is_routine)
 {
-    *is_routine = signal_is_always_routine(signal->number);
+    *is_routine = is_always_routine(signal->number);
+    if (signal->number == MUSL_FIRST_REAL_TIME_SIGNAL) {
+        const struct mapping_list *mappings;
+        TRY(target_mappings(runtime->target, &mappings));
+        *is_routine = c_library_find(mappings, NULL) == C_LIBRARY_MUSL;
+    }
     bool is_null = signal->number == SIGSEGV && signal->address < NULL_AREA_SIZE;
     if (runtime->cpu != &cpu_x64 || !signal->has_address || (!is_null && signal->number != SIGFPE))
         return NULL;

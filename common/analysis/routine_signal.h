@@ -3,8 +3,8 @@
 
 #include "contracts/runtime.h"
 
-// The runtime stops its threads with the first real-time signal, and ignores SIGPIPE.
-bool signal_is_always_routine(int number);
+// A first test, which needs no runtime. That stops its threads with a real-time signal, and ignores SIGPIPE.
+bool signal_may_be_routine(const struct stop_signal *signal);
 
 // Also a fault that the runtime will turn into an exception which the program can catch.
 MUST_CHECK struct error *signal_is_routine(struct runtime *runtime, const struct stop_signal *signal,

@@ -5,6 +5,7 @@
 #include "contracts/reader.h"
 #include "heap/value.h"
 #include "image/arm64_code.h"
+#include "image/c_library.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -134,7 +135,17 @@ struct error *kernel_wait_read(struct runtime *runtime, uint64_t os_id, enum ker
     struct registers registers;
     *wait = KERNEL_NOT_WAITING;
     TRY(target_registers(runtime->target, os_id, &registers));
-    return (runtime->cpu == &cpu_x64 ? read_x64_wait : read_arm64_wait)(runtime, registers.values, wait);
+    bool is_x64 = runtime->cpu == &cpu_x64;
+    TRY((is_x64 ? read_x64_wait : read_arm64_wait)(runtime, registers.values, wait));
+    if (*wait != KERNEL_WAITING_FOR_MUTEX)
+        return NULL;
+    // musl has one operation for both. A mutex's word has its sign bit for "contended", and its owner.
+    const struct mapping_list *mappings;
+    TRY(target_mappings(runtime->target, &mappings));
+    int32_t word = (int32_t)registers.values[is_x64 ? X64_RDX : ARM64_X2];
+    if (c_library_find(mappings, NULL) == C_LIBRARY_MUSL && (word >= -1 || word == INT32_MIN))
+        *wait = KERNEL_WAITING_FOR_CONDITION;
+    return NULL;
 }
 
 struct error *native_caller_find(struct runtime *runtime, const struct managed_thread *thread,

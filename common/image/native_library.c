@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "image/elf_module.h"
+#include "image/musl_unwind.h"
 
 #include <elfutils/libdw.h>
 #include <inttypes.h>
@@ -29,6 +30,9 @@ struct native_library {
     Dwarf_CFI *cfi;
     struct map frame_at;
     VECTOR(Dwarf_Frame *) frames;
+    bool has_inferred;
+    struct inferred_frames inferred;
+    struct error *inference_error;
     bool has_symbols;
     VECTOR(struct symbol) symbols;
 };
@@ -54,6 +58,8 @@ static void library_destroy(struct native_library *library)
         free(*frame);
     vector_deinit(&library->frames);
     map_deinit(&library->frame_at);
+    inferred_frames_deinit(&library->inferred);
+    error_destroy(library->inference_error);
     vector_deinit(&library->symbols);
     dwarf_cfi_end(library->cfi);
     elf_end(library->elf);
@@ -292,4 +298,19 @@ struct error *native_library_frame(struct native_library *library, uint64_t addr
                          path_base_name(library->path), address);
     *result = library->frames.items[library->frames.count++] = frame;
     return map_put(&library->frame_at, address, frame);
+}
+
+struct error *native_library_inferred_frames(struct native_library *library,
+                                             const struct inferred_frames **frames)
+{
+    if (!library->has_inferred) {
+        struct error *error =
+            musl_frames_infer(library->owner->files, library->path, &library->module, &library->inferred);
+        if (error && error_is_fatal(error))
+            return error;
+        library->has_inferred = true;
+        library->inference_error = error;
+    }
+    *frames = &library->inferred;
+    return library->inference_error ? error_copy(library->inference_error) : NULL;
 }

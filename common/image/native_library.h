@@ -3,6 +3,7 @@
 
 #include "image/file_fallback.h"
 
+struct inferred_frames;
 struct native_library;
 struct native_libraries;
 
@@ -24,3 +25,7 @@ MUST_CHECK struct error *native_library_symbol(struct native_library *library, u
 
 // libdw's Dwarf_Frame for the address. It belongs to the library.
 MUST_CHECK struct error *native_library_frame(struct native_library *library, uint64_t address, void **frame);
+
+// What stands in for the tables that musl lacks; see musl_unwind.h. It belongs to the library.
+MUST_CHECK struct error *native_library_inferred_frames(struct native_library *library,
+                                                        const struct inferred_frames **frames);

@@ -1,5 +1,7 @@
 #include "image/native_unwind.h"
 
+#include "image/musl_unwind.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
@@ -148,7 +150,10 @@ struct error *native_unwind(struct target *target, const struct cpu *cpu, struct
                             enum native_step *step)
 {
     void *frame;
-    TRY(native_library_frame(library, address, &frame));
+    struct error *no_table = native_library_frame(library, address, &frame);
+    if (no_table)
+        return cpu == &cpu_x64 ? musl_unwind(target, library, address, no_table, callee, caller, step)
+                               : no_table;
     struct machine machine = {.target = target, .cpu = cpu, .registers = callee};
     Dwarf_Op *operations = NULL;
     size_t count = 0;

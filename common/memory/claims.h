@@ -53,3 +53,6 @@ MUST_CHECK struct error *claim_code(struct claims *claims);
 MUST_CHECK struct error *claim_loader_heaps(struct claims *claims);
 MUST_CHECK struct error *claim_writable_views(struct claims *claims);
 MUST_CHECK struct error *claim_malloc(struct claims *claims);
+
+// A part of claim_malloc, for a stretch that nobody has claimed.
+MUST_CHECK struct error *claim_musl_malloc(struct claims *claims, uint64_t start, uint64_t end);

@@ -1,6 +1,7 @@
 // The memory of glibc's malloc, as of version 2.27 on 64 bits. It exports none of its state, so each part is
 // taken only if several of its fields agree.
 #include "base/cleanup.h"
+#include "image/c_library.h"
 #include "image/elf_module.h"
 #include "memory/claims.h"
 
@@ -119,8 +120,7 @@ static struct error *read_libc_data(const struct claims *claims, struct libc_dat
 {
     uint64_t base = 0;
     vector_foreach (claim, &claims->all) {
-        const char *name = claim->use.kind == REGION_NATIVE_IMAGE ? path_base_name(claim->use.name) : "";
-        if (strings_are_equal(name, "libc.so.6") || strncmp(name, "libc-2.", strlen("libc-2.")) == 0)
+        if (claim->use.kind == REGION_NATIVE_IMAGE && c_library_at_path(claim->use.name) == C_LIBRARY_GLIBC)
             base = claim->use.base;
     }
     if (!base)
@@ -260,8 +260,19 @@ static struct error *claim_by_chunks_alone(struct claims *claims)
                : error_new(ERROR_UNREADABLE, "the dump has neither its variables nor its main heap");
 }
 
+static struct error *claim_for_musl(struct claims *claims)
+{
+    CLEANUP(vector_deinit) stretch_list unclaimed = {0};
+    TRY(list_unclaimed(claims, &unclaimed));
+    vector_foreach (stretch, &unclaimed)
+        TRY(claim_musl_malloc(claims, stretch->start, stretch->end));
+    return NULL;
+}
+
 struct error *claim_malloc(struct claims *claims)
 {
+    if (c_library_find(claims->mappings, NULL) == C_LIBRARY_MUSL)
+        return claim_for_musl(claims);
     CLEANUP(libc_data_deinit) struct libc_data data = {0};
     struct stretch heap = {0};
     TRY(claim_thread_heaps(claims));

@@ -138,13 +138,34 @@ static void put_advance(struct text *table, uint64_t distance)
     }
 }
 
-void frame_table_add(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
-                     const unwind_row_list *rows, const frame_quirk_list *quirks)
+static size_t begin_entry(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
+                          bool is_signal)
 {
     if (!table->length) {
         put_cie(table, cpu, "");
         put_cie(table, cpu, "zS");
     }
+    size_t entry = begin_length(table);
+    put_uint(table, is_signal ? CIE_SIZE : 0, sizeof(uint32_t));
+    put_uint(table, start, STACK_WORD);
+    put_uint(table, size, STACK_WORD);
+    if (is_signal)
+        put_uleb(table, 0);
+    return entry;
+}
+
+void frame_table_add_rules(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
+                           bool is_signal, const struct text *rules)
+{
+    size_t entry = begin_entry(table, cpu, start, size, is_signal);
+    text_append_bytes(table, rules->data, rules->length);
+    table->failed |= rules->failed;
+    end_entry(table, entry, STACK_WORD);
+}
+
+void frame_table_add(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
+                     const unwind_row_list *rows, const frame_quirk_list *quirks)
+{
     CLEANUP(vector_deinit) frame_quirk_list own = {0};
     for (size_t i = 0; quirks && i < quirks->count; i++) {
         struct error *error =
@@ -152,13 +173,7 @@ void frame_table_add(struct text *table, const struct cpu *cpu, uint64_t start, 
         table->failed |= error != NULL;
         error_destroy(error);
     }
-    bool is_signal = rows->items->rule.is_signal;
-    size_t entry = begin_length(table);
-    put_uint(table, is_signal ? CIE_SIZE : 0, sizeof(uint32_t));
-    put_uint(table, start, STACK_WORD);
-    put_uint(table, size, STACK_WORD);
-    if (is_signal)
-        put_uleb(table, 0);
+    size_t entry = begin_entry(table, cpu, start, size, rows->items->rule.is_signal);
     const struct unwind_row *before = &(struct unwind_row){0, frameless_rule_of(cpu)};
     vector_foreach (row, rows) {
         if (row->offset >= size)

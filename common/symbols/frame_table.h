@@ -14,3 +14,7 @@ typedef VECTOR(struct frame_quirk) frame_quirk_list;
 // Rows are by offset from `start`, and begin at zero. `quirks` may be NULL; those of other code are ignored.
 void frame_table_add(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
                      const unwind_row_list *rows, const frame_quirk_list *quirks);
+
+// For what a frame_rule cannot say. `rules` are DWARF's own instructions.
+void frame_table_add_rules(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
+                           bool is_signal, const struct text *rules);

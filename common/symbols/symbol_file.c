@@ -68,7 +68,7 @@ static void add_code(struct elf_writer *writer, const struct code_section *code,
     // lldb 14 finds a symbol's section by its name.
     char name[32];
     snprintf(name, sizeof name, ".text.%zu", index);
-    add_section(writer, name, header, code->bytes, code->size);
+    add_section(writer, code->name ? code->name : name, header, code->bytes, code->size);
 }
 
 typedef VECTOR(Elf64_Sym) symbol_list;

@@ -11,6 +11,7 @@ struct symbol_file {
         uint64_t start;
         uint64_t size;
         const uint8_t *bytes; // NULL if the debugger is to read the process
+        const char *name;     // NULL, unless it stands for one of the library that the file amends
     })
     sections;
     VECTOR(Elf64_Sym) symbols;

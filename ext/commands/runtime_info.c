@@ -5,6 +5,7 @@
 #include "contracts/feature_checks.h"
 #include "contracts/gc_mode.h"
 #include "damage_report.h"
+#include "image/c_library.h"
 #include "thread_numbers.h"
 
 #include <inttypes.h>
@@ -86,12 +87,13 @@ static struct error *put_target(struct session *session, struct writer *out)
     return NULL;
 }
 
-static void put_runtime(struct runtime *runtime, struct writer *out)
+static void put_runtime(struct runtime *runtime, enum c_library c_library, struct writer *out)
 {
     const struct runtime_image *image = &runtime->image;
     out_begin_object(out, "runtime");
     out_string(out, "version", ".NET Version", or_null(runtime->version));
     out_string(out, "architecture", "Architecture", runtime->architecture);
+    out_string(out, "c_library", "C Library", c_library_name(c_library));
     out_string(out, "path", "Runtime", image->path);
     out_address(out, "base", "Base", image->base);
     out_string(out, "build_id", "Build Id", or_null(image->build_id.hex));
@@ -176,7 +178,9 @@ static struct error *run_clrinfo(struct invocation *call)
     TRY(put_target(call->session, call->out));
     if (absence)
         return put_without_runtime(call->session, call->out, TAKE(absence));
-    put_runtime(runtime, call->out);
+    const struct mapping_list *mappings;
+    TRY(target_mappings(target, &mappings));
+    put_runtime(runtime, c_library_find(mappings, NULL), call->out);
     out_blank_line(call->out);
     TRY(put_contracts(runtime->descriptor, call->out));
     out_blank_line(call->out);
