@@ -16,8 +16,13 @@ def pytest_addoption(parser):
     parser.addoption("--cli", default=paths.INSTALLED_CLI, help="the clrlens program to test")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
     parser.addoption("--robustness", action="store_true", help="also run the tests that are marked robustness")
+    parser.addoption("--libc", choices=["glibc", "musl"], default="glibc", help="what the debuggees run on")
     parser.addoption("--arm64", action="store_true", help="also run the tests that are marked arm64")
     parser.addoption("--arm64-dumps", type=Path, help="keep their dumps in this folder, and use those that are there")
+
+
+def pytest_configure(config):
+    paths.LIBC = config.getoption("--libc")
 
 
 def pytest_collection_modifyitems(config, items):

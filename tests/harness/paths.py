@@ -31,8 +31,16 @@ def existing(path):
     return path
 
 
-def runtime_root(version):
-    return existing(DEPS / "runtimes" / version)
+# pytest's --libc sets this, and with it which runtimes the debuggees run on.
+LIBC = "glibc"
+
+
+def libc_file():
+    return {"glibc": "libc.so.6", "musl": "libc.so"}[LIBC]
+
+
+def runtime_root(version, libc=None):
+    return existing(DEPS / {"glibc": "runtimes", "musl": "musl"}[libc or LIBC] / version)
 
 
 def framework(version, root=None):
