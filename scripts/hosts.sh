@@ -34,6 +34,18 @@ install_musl_runtime() {
     mv "$folder.partial" "$folder"
 }
 
+# dotnet-dump can read a musl dump only while it runs on musl, and takes its libraries for that on Alpine alone.
+install_musl_dotnet_dump() {
+    local folder=$deps/musl/dotnet-dump tool
+    [[ -d $folder ]] && return
+    tool=$(find "$deps/dotnet-dump/" -name dotnet-dump.dll -printf '%h\n' -quit)
+    rm -rf "$folder.partial"
+    cp -rl "$tool" "$folder.partial"
+    rm -r "$folder.partial/linux-x64"
+    mv "$folder.partial/linux-musl-x64" "$folder.partial/linux-x64"
+    mv "$folder.partial" "$folder"
+}
+
 # Unpacked, since installing it would register Mono with the kernel as the way to run every .exe.
 install_mono() {
     local folder=$deps/mono package
@@ -72,6 +84,7 @@ install_hosts() {
         install_runtime "$version"
         list_framework_files "$version"
     done
+    install_musl_dotnet_dump
     install_mono
 }
 

@@ -36,6 +36,7 @@ LIBC = "glibc"
 
 
 def libc_file():
+    """The name under which a debuggee has its C library mapped."""
     return {"glibc": "libc.so.6", "musl": "libc.so"}[LIBC]
 
 

@@ -7,7 +7,11 @@ from harness import front_ends, paths
 
 def tool():
     """dotnet-dump itself runs on our .NET 10."""
-    assembly = next(paths.existing(paths.DEPS / "dotnet-dump").rglob("dotnet-dump.dll"))
+    assembly = next(
+        paths.existing(paths.DEPS / ("musl/dotnet-dump" if paths.LIBC == "musl" else "dotnet-dump")).rglob(
+            "dotnet-dump.dll"
+        )
+    )
     return [paths.runtime_root(paths.NET10) / "dotnet", "--roll-forward", "Major", assembly]
 
 

@@ -282,4 +282,4 @@ def test_unmapped_address_gets_a_plain_answer(cli, zoo10, address):
 
 def test_native_address_gets_a_plain_answer(front_end, zoo, target):
     result = front_end.complete(target, "ip2md $pc")[0]["results"][0]
-    assert (result["kind"], result["method"], Path(result["mapping"]).name) == ("native", None, "libc.so.6")
+    assert (result["kind"], result["method"], Path(result["mapping"]).name) == ("native", None, paths.libc_file())

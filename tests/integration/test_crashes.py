@@ -53,7 +53,7 @@ def test_the_thread_and_the_cause_are_those_that_the_runtime_printed(cli, crashe
     assert text.count("\n") <= 24
     if how == "native":
         assert (answer["signal"], answer["fault_address"]) == ("SIGSEGV", "0x8")
-        assert answer["thread"]["frames"][0]["module"] == "libc.so.6"
+        assert answer["thread"]["frames"][0]["module"] == paths.libc_file()
 
 
 def test_signatures_are_the_same_in_another_run_and_runtime_and_differ_between_defects(cli, crashes):
