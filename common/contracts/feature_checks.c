@@ -9,6 +9,7 @@
 #include "contracts/gc_heap.h"
 #include "contracts/gc_mode.h"
 #include "contracts/handles.h"
+#include "contracts/loaded_images.h"
 #include "contracts/method_debug_info.h"
 #include "contracts/pgo_manager.h"
 #include "contracts/stubs.h"
@@ -31,6 +32,7 @@ static const struct feature_rules {
 } rules[FEATURE_COUNT] = {
     [FEATURE_MODULES] = {"modules", 0, {{"Loader", "1", "c1"}, {"EcmaMetadata", "1", "c1"}}},
     [FEATURE_EDITED_METADATA] = {"edited-metadata", NEEDS(MODULES)},
+    [FEATURE_IMAGE_SHAPES] = {"assembly-shapes", NEEDS(MODULES), .check = image_shapes_check},
     [FEATURE_TYPES] = {"types", NEEDS(MODULES), {{"RuntimeTypeSystem", "1", "c1"}}},
     [FEATURE_CODE_LOOKUP] = {"code-lookup", 0, {{"ExecutionManager", "2", "c1"}}, execution_manager_check},
     [FEATURE_CODE_HEAPS] = {"code-heaps", NEEDS(CODE_LOOKUP), .check = code_heaps_check},

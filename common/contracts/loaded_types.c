@@ -1,16 +1,14 @@
 #include "contracts/loaded_types.h"
 
-#include "base/chain.h"
 #include "base/first_error.h"
 #include "base/hash.h"
+#include "contracts/hash_table.h"
 #include "contracts/loader.h"
 #include "contracts/reader.h"
 
 #include <inttypes.h>
 
-// An array of buckets begins with its length, the array that replaces it, and a mark for its chains' ends.
-enum { SLOT_LENGTH, SLOT_NEXT_ARRAY, SLOT_FIRST_BUCKET = 3, MAX_BUCKETS = 1 << 26 };
-enum { END_OF_CHAIN = 0x1, ENTRY_FLAG = 0x1 };
+enum { ENTRY_FLAG = 0x1 };
 
 // The key under which the cache says that it has been filled.
 enum { INDEX_IS_BUILT = 1 };
@@ -19,31 +17,22 @@ static struct error *add_constructed(struct runtime *runtime, uint64_t module, a
 {
     READER(in, runtime);
     uint64_t table = read_field(&in, module, Module_AvailableTypeParams);
-    struct chain arrays = {.name = "a module's table of types"};
-    CLEANUP(map_deinit) struct map seen = {0};
     uint64_t buckets = table ? read_field(&in, table, EETypeHashTable_Buckets) : 0;
-    for (; buckets; buckets = read_element(&in, buckets, SLOT_NEXT_ARRAY)) {
-        TRY(chain_step(&arrays, buckets));
-        uint64_t length = read_element(&in, buckets, SLOT_LENGTH);
-        if (length > MAX_BUCKETS)
-            return error_new(ERROR_BAD_DATA, "its table of types claims %" PRIu64 " buckets", length);
-        for (uint64_t i = 0; i < length && !in.error; i++) {
-            struct chain entries = {.name = "a module's table of types"};
-            uint64_t entry = read_element(&in, buckets, SLOT_FIRST_BUCKET + i);
-            for (; entry && !(entry & END_OF_CHAIN);
-                 entry = read_field(&in, entry, EETypeHashTable_VolatileEntryNextEntry)) {
-                TRY(chain_step(&entries, entry));
-                uint64_t handle =
-                    read_field(&in, entry, EETypeHashTable_VolatileEntryValue) & ~(uint64_t)ENTRY_FLAG;
-                // While the table grows, an entry can be in both arrays.
-                if (!handle || map_get(&seen, handle))
-                    continue;
-                TRY(map_put(&seen, handle, handles));
-                TRY(vector_push(handles, handle));
-            }
-        }
+    TRY(reader_finish(&in));
+    CLEANUP(vector_deinit) address_list entries = {0};
+    CLEANUP(error_cleanup) struct error *first = NULL;
+    TRY(first_error_keep(
+        &first, hash_table_entries(runtime, buckets, EETypeHashTable_VolatileEntryNextEntry, &entries)));
+    CLEANUP(map_deinit) struct map seen = {0};
+    vector_foreach (entry, &entries) {
+        uint64_t handle = read_field(&in, *entry, EETypeHashTable_VolatileEntryValue) & ~(uint64_t)ENTRY_FLAG;
+        if (!handle || map_get(&seen, handle))
+            continue;
+        TRY(map_put(&seen, handle, handles));
+        TRY(vector_push(handles, handle));
     }
-    return reader_finish(&in);
+    TRY(first_error_keep(&first, reader_finish(&in)));
+    return TAKE(first);
 }
 
 static struct error *list_types(struct runtime *runtime, bool with_definitions, address_list *handles)

@@ -1,6 +1,7 @@
 #include "contracts/runtime.h"
 
 #include "base/cleanup.h"
+#include "contracts/image_files.h"
 #include "contracts/reader.h"
 #include "target/core_file.h"
 
@@ -53,6 +54,8 @@ static struct error *load(struct runtime *runtime)
     runtime->model = descriptor_data_model(runtime->descriptor);
     TRY(add_supplement(runtime));
     layout_resolve(runtime->descriptor, &runtime->layout);
+    if (target_about(runtime->target)->core_path)
+        TRY(image_files_attach(runtime));
 
     // The runtime makes this type once its execution manager, loader and core library are up.
     READER(in, runtime);

@@ -4,9 +4,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "image/elf_file.h"
-#include "image/pe.h"
-#include "target/process_files.h"
-#include "target/procfs.h"
 
 enum { PAGE_SIZE = 4096 };
 
@@ -23,6 +20,8 @@ struct source {
 struct file_fallback {
     struct target *target;
     const directory_list *search;
+    pe_finder *find_pe;
+    void *finder_context;
     struct map by_mapping;
     VECTOR(struct source *) sources;
     VECTOR(struct mapped_file) kept;
@@ -35,6 +34,12 @@ struct file_fallback *file_fallback_create(struct target *target, const director
     if (files)
         *files = (struct file_fallback){.target = target, .search = search};
     return files;
+}
+
+void fallback_set_pe_finder(struct file_fallback *files, pe_finder *find, void *context)
+{
+    files->find_pe = find;
+    files->finder_context = context;
 }
 
 void file_fallback_destroy(struct file_fallback *files)
@@ -66,11 +71,11 @@ static struct error *identify(struct target *target, uint64_t base, struct sourc
     return elf_module_open(target, base, &source->elf);
 }
 
-static struct error *is_same_build(const struct source *source, struct span file, bool *same)
+static struct error *is_same_build(void *context, struct span file, bool *same)
 {
+    const struct source *source = context;
     if (!source->is_elf) {
-        *same = file.size >= source->pe.headers_size &&
-                memcmp(file.data, source->pe_headers, source->pe.headers_size) == 0;
+        *same = pe_has_headers(file, &source->pe, source->pe_headers);
         return NULL;
     }
     struct build_id id;
@@ -79,102 +84,20 @@ static struct error *is_same_build(const struct source *source, struct span file
     return NULL;
 }
 
-static struct error *try_candidate(struct source *source, const char *directory, const char *name,
-                                   struct text *rejected)
-{
-    if (source->file.path)
-        return NULL;
-    CLEANUP(text_deinit) struct text path = {0};
-    text_printf(&path, "%s%s%s", directory, *directory && *name != '/' ? "/" : "", name);
-    TRY(text_error(&path));
-    CLEANUP(mapped_file_close) struct mapped_file file = {0};
-    struct error *error = mapped_file_open(text_string(&path), &file);
-    if (error) {
-        if (error->code == ERROR_PERMISSION)
-            text_printf(rejected, "; %s", error->message);
-        return error_unless_fatal(error);
-    }
-    bool same = false;
-    TRY(is_same_build(source, file.contents, &same));
-    if (!same) {
-        text_printf(rejected, "; %s is another build", text_string(&path));
-        return NULL;
-    }
-    source->file = file;
-    file = (struct mapped_file){0};
-    return NULL;
-}
-
-static bool has_identity(const struct source *source)
-{
-    return !source->is_elf || source->elf.build_id.hex[0];
-}
-
-// The process may have other mounts than we do, and its file may have been deleted or replaced.
-static struct error *try_own_files(pid_t process, const struct mapping *header, struct source *source,
-                                   struct text *rejected)
-{
-    pid_t thread = proc_living_thread(process);
-    CLEANUP(text_deinit) struct text named = {0};
-    CLEANUP(text_deinit) struct text mapped = {0};
-    TRY(process_file_by_mapping_path(thread, header->path, &named));
-    if (has_identity(source))
-        TRY(try_candidate(source, "", text_string(&named), rejected));
-    process_file_mapped(thread, header, &mapped);
-    TRY(text_error(&mapped));
-    return try_candidate(source, "", text_string(&mapped), rejected);
-}
-
-static struct error *unidentified(struct error *cause, const struct mapping *header)
-{
-    return error_context(cause, "the dump lacks part of %s, and does not say which build of it to use",
-                         header->path);
-}
-
 static struct error *find_file(struct file_fallback *files, const struct mapping *header,
                                struct source *source)
 {
-    const struct target_info *info = target_about(files->target);
-    const char *recorded = header->path;
-    CLEANUP(text_deinit) struct text rejected = {0};
-    if (info->is_local)
-        TRY(try_own_files((pid_t)info->pid, header, source, &rejected));
-    if (!source->file.path && !has_identity(source))
-        return unidentified(error_new(ERROR_BAD_DATA, "it has no build id"), header);
-    TRY(try_candidate(source, "", recorded, &rejected));
-    vector_foreach (directory, files->search) {
-        TRY(try_candidate(source, *directory, path_base_name(recorded), &rejected));
-        TRY(try_candidate(source, *directory, recorded, &rejected));
-    }
-    if (source->file.path)
-        return NULL;
+    TRY(error_context(identify(files->target, header->start, source),
+                      "the dump lacks part of %s, and does not say which build of it to use", header->path));
     CLEANUP(text_deinit) struct text id = {0};
-    if (source->is_elf)
+    if (!source->is_elf)
+        pe_describe_build(&source->pe, &id);
+    else if (source->elf.build_id.hex[0])
         text_printf(&id, "build id %s", source->elf.build_id.hex);
-    else
-        text_printf(&id, "time stamp %08x and image size %x", source->pe.time_stamp, source->pe.image_size);
-    if (!info->core_path)
-        return error_new(ERROR_MISSING_FILE,
-                         "the process's file %s with %s was not found%s. Name a folder that has a copy with "
-                         "--search DIR (in a debugger: clr setclrpath DIR)",
-                         recorded, text_string(&id), text_string(&rejected));
-    return error_new(
-        ERROR_MISSING_FILE,
-        "the dump needs the file %s with %s, which was not found%s. Copy it from the machine that "
-        "made the dump, and name its folder with --search DIR (in a debugger: clr setclrpath DIR)",
-        recorded, text_string(&id), text_string(&rejected));
-}
-
-// The mapping of the start of the same file, at or before `mapping`.
-static const struct mapping *header_mapping(const struct mapping_list *mappings,
-                                            const struct mapping *mapping)
-{
-    for (size_t i = (size_t)(mapping - mappings->all.items) + 1; i--;) {
-        const struct mapping *candidate = &mappings->all.items[i];
-        if (candidate->offset == 0 && strcmp(candidate->path, mapping->path) == 0)
-            return candidate;
-    }
-    return NULL;
+    TRY(text_error(&id));
+    struct wanted_file wanted = {header->path, header, id.length ? text_string(&id) : NULL, is_same_build,
+                                 source};
+    return file_search(files->target, files->search, &wanted, &source->file);
 }
 
 static struct error *add_source(struct file_fallback *files, const struct mapping *header,
@@ -184,9 +107,7 @@ static struct error *add_source(struct file_fallback *files, const struct mappin
     if (!source)
         return error_no_memory();
     TRY(vector_push(&files->sources, source));
-    struct error *error = unidentified(identify(files->target, header->start, source), header);
-    if (!error)
-        error = find_file(files, header, source);
+    struct error *error = find_file(files, header, source);
     if (error && error_is_fatal(error))
         return error;
     source->error = error;
@@ -202,12 +123,17 @@ static struct error *find_source(struct file_fallback *files, uint64_t address, 
     const struct mapping_list *mappings;
     TRY(target_mappings(files->target, &mappings));
     *mapping = mapping_list_find(mappings, address);
-    const struct mapping *header =
-        *mapping && (*mapping)->path[0] ? header_mapping(mappings, *mapping) : NULL;
+    const struct mapping *header = *mapping ? mapping_list_file_start(mappings, *mapping) : NULL;
     if (!header)
         return NULL;
     *source = map_get(&files->by_mapping, header->start);
     return *source || !open ? NULL : add_source(files, header, source);
+}
+
+static struct error *find_pe(struct file_fallback *files, uint64_t address, const struct pe_copy **copy)
+{
+    *copy = NULL;
+    return files->find_pe ? files->find_pe(files->finder_context, address, copy) : NULL;
 }
 
 // What stands in for absent memory: an ELF file to rebuild it from, or the bytes in a PE file.
@@ -223,6 +149,12 @@ static struct error *find_stand_in(struct file_fallback *files, uint64_t address
     CLEANUP(error_cleanup) struct error *error = absent;
     if (error->code != ERROR_UNREADABLE || !target_about(files->target)->core_path)
         return TAKE(error);
+    const struct pe_copy *copy;
+    TRY(find_pe(files, address, &copy));
+    if (copy) {
+        *stand_in = (struct stand_in){.stored = pe_copy_bytes(copy, address, size)};
+        return stand_in->stored.data ? NULL : TAKE(error);
+    }
     const struct mapping *mapping;
     struct source *source;
     TRY(find_source(files, address, true, &mapping, &source));
@@ -290,6 +222,12 @@ struct error *fallback_view_up_to(struct file_fallback *files, uint64_t address,
 struct error *fallback_find_file(struct file_fallback *files, uint64_t address, struct found_file *file)
 {
     *file = (struct found_file){0};
+    const struct pe_copy *copy;
+    TRY(find_pe(files, address, &copy));
+    if (copy) {
+        *file = (struct found_file){copy->path, copy->contents};
+        return NULL;
+    }
     const struct mapping *mapping;
     struct source *source;
     TRY(find_source(files, address, true, &mapping, &source));

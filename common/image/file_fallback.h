@@ -3,17 +3,19 @@
 // changes after loading, so target_read itself never falls back.
 #pragma once
 
-#include "base/cursor.h"
-#include "target/mapped_file.h"
-#include "target/target.h"
-
-typedef VECTOR(char *) directory_list;
+#include "files/file_search.h"
+#include "image/pe_copy.h"
 
 struct file_fallback;
 
 // `search` must outlive the result. Returns NULL without memory.
 struct file_fallback *file_fallback_create(struct target *target, const directory_list *search);
 void file_fallback_destroy(struct file_fallback *files);
+
+// The runtime knows its PE images better than the list of mappings does. This gives NULL for an address in
+// none.
+typedef struct error *pe_finder(void *context, uint64_t address, const struct pe_copy **copy);
+void fallback_set_pe_finder(struct file_fallback *files, pe_finder *find, void *context);
 
 // Fails with ERROR_MISSING_FILE, naming the file and its id, if only a file could have answered.
 MUST_CHECK struct error *fallback_read(struct file_fallback *files, uint64_t address, void *buffer,
@@ -32,7 +34,7 @@ struct found_file {
     struct span contents;
 };
 
-// The file of the image whose headers are mapped at or before `address`. It lasts as long as `files`.
+// The file of the image at `address`, or its part of a bundle. It lasts as long as `files`.
 MUST_CHECK struct error *fallback_find_file(struct file_fallback *files, uint64_t address,
                                             struct found_file *file);
 

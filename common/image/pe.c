@@ -14,6 +14,7 @@ enum {
     SECTION_SIZE = 40,
     SECTION_RVA = 12,
     CLI_METADATA = 8,
+    PAGE_SIZE = 4096,
 };
 
 enum {
@@ -64,6 +65,16 @@ struct error *pe_parse(struct span headers, struct pe_image *image)
     return is_pe && !in.overrun ? NULL : error_new(ERROR_BAD_DATA, "its PE headers are damaged");
 }
 
+bool pe_has_headers(struct span file, const struct pe_image *image, const uint8_t *headers)
+{
+    return file.size >= image->headers_size && memcmp(file.data, headers, image->headers_size) == 0;
+}
+
+void pe_describe_build(const struct pe_image *image, struct text *identity)
+{
+    text_printf(identity, "time stamp %08x and image size %x", image->time_stamp, image->image_size);
+}
+
 struct error *pe_file_offset(const struct pe_image *image, struct pe_range range, uint64_t *offset)
 {
     struct cursor in = {.bytes = image->sections};
@@ -77,6 +88,26 @@ struct error *pe_file_offset(const struct pe_image *image, struct pe_range range
         }
     }
     return error_new(ERROR_BAD_DATA, "none of its sections holds the address 0x%x", range.rva);
+}
+
+bool pe_mapped_offset(const struct pe_image *image, uint64_t rva, uint64_t size, uint64_t *offset)
+{
+    struct cursor in = {.bytes = image->sections};
+    *offset = rva;
+    bool is_found = rva < PAGE_SIZE && size <= PAGE_SIZE - rva;
+    for (size_t section = 0; section < image->sections.size; section += SECTION_SIZE) {
+        cursor_seek(&in, section + SECTION_RVA);
+        struct pe_range stored = read_range(&in);
+        uint64_t end = ((uint64_t)stored.rva + stored.size + PAGE_SIZE - 1) / PAGE_SIZE * PAGE_SIZE;
+        if (rva < stored.rva - stored.rva % PAGE_SIZE || rva >= end || size > end - rva)
+            continue;
+        *offset = cursor_u32(&in) + (rva - stored.rva);
+        is_found = true;
+        // A neighbour can share the page.
+        if (rva - stored.rva < stored.size)
+            break;
+    }
+    return is_found;
 }
 
 struct pe_range pe_metadata_range(const uint8_t cli_header[PE_CLI_HEADER_SIZE])

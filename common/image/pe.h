@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/error.h"
+#include "base/text.h"
 
 enum {
     PE_HEADERS_SIZE = 4096, // headers that reach further are refused
@@ -25,9 +25,16 @@ struct pe_image {
 
 MUST_CHECK struct error *pe_parse(struct span headers, struct pe_image *image);
 
+// Whether a file begins with the headers that `image` was parsed from, and so is the same build.
+bool pe_has_headers(struct span file, const struct pe_image *image, const uint8_t *headers);
+void pe_describe_build(const struct pe_image *image, struct text *identity);
+
 // Where a range lies in the file, as opposed to the mapped image.
 MUST_CHECK struct error *pe_file_offset(const struct pe_image *image, struct pe_range range,
                                         uint64_t *offset);
+
+// The same for any bytes of the mapped image, which has its headers and sections in whole pages.
+bool pe_mapped_offset(const struct pe_image *image, uint64_t rva, uint64_t size, uint64_t *offset);
 
 struct pe_range pe_metadata_range(const uint8_t cli_header[PE_CLI_HEADER_SIZE]);
 
