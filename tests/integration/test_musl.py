@@ -13,6 +13,8 @@ from harness.scenes import Scenes, wait_until_asleep
 
 pytestmark = pytest.mark.slow
 
+ALPINE = b"/ld-musl-x86_64.so.1"
+
 
 def musl(version):
     return paths.runtime_root(version, "musl")
@@ -133,3 +135,19 @@ def test_dotnet_dump_cannot_read_it(alpine):
     (output,) = sos.analyze(alpine.full, ["clrstack -all"])
     assert "Stacks." not in output
     assert "Can not load or initialize libmscordaccore.so" in output
+
+
+def test_heap_dump_without_musl_itself(cli, alpine, folder):
+    """As on any machine but Alpine: the path that the dump has for it leads nowhere."""
+    path = alpine.musl.encode()
+    core = folder / "elsewhere.core"
+    core.write_bytes(alpine.heap.read_bytes().replace(path, b"/" + b"x" * (len(path) - 1 - len(ALPINE)) + ALPINE))
+    assert cli.complete(core, "clrstack -all")[0] == cli.complete(alpine.heap, "clrstack -all")[0]
+    (partial,) = cli.answers(core, "clrstack -all -f")
+    assert partial["complete"] is False
+    assert ALPINE[1:].decode() in json.dumps(partial["warnings"])
+    shutil.copy(alpine.musl, folder / ALPINE[1:].decode())
+    (whole,) = cli.complete(core, "clrstack -all -f", search=[folder])
+    expected = cli.complete(alpine.heap, "clrstack -all -f")[0]
+    ips = [[frame["ip"] for each in answer["threads"] for frame in each["frames"]] for answer in (whole, expected)]
+    assert ips[0] == ips[1]

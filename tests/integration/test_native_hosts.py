@@ -62,7 +62,7 @@ def test_the_runtime_that_has_started_is_chosen(cli, gdb, lldb, folder, step, ot
         assert hosts.listed(cli, host.pid) == ("coreclr", paths.NET10, host.report["library"])
         for front_end in (cli,) if is_first else (cli, gdb, lldb):
             check_guest(front_end, host.pid, host)
-        check_guest(cli, host.dump("kernel"), host)
+        check_guest(cli, host.dump("kernel-0x3f"), host)
 
 
 def test_two_runtimes_that_have_started_are_refused(cli, folder):
