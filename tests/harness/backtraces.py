@@ -39,7 +39,7 @@ def parse(text):
     threads = {}
     frames = []
     for line in text.split("\n"):
-        if heading := re.match(r"[ *]*Thread .*\((?:LWP|process) (\d+)\)", line):
+        if heading := re.match(r"[ *]*Thread .*\((?:LWP|process) (\d+)[) ]", line):
             frames = threads[int(heading[1])] = []
         elif frame := _FRAME.match(line):
             _, pc, name, file, number, library = frame.groups()

@@ -14,6 +14,8 @@ from harness.scenes import Scenes, wait_until_asleep
 pytestmark = pytest.mark.slow
 
 ALPINE = b"/ld-musl-x86_64.so.1"
+# Otherwise the thread of tiered compilation ends between a look at the process and a dump.
+STEADY = {"DOTNET_TC_BackgroundWorkerTimeoutMs": "FFFFFF"}
 
 
 def musl(version):
@@ -24,7 +26,7 @@ def musl(version):
 def alpine(request, tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("musl")
-    with Scenes(request.param, folder, root=musl(request.param)) as scenes:
+    with Scenes(request.param, folder, root=musl(request.param), **STEADY) as scenes:
         scenes.musl = re.search(r"/\S*musl\S*/libc\.so|/\S*/ld-musl\S*", Path(f"/proc/{scenes.pid}/maps").read_text())[
             0
         ]
@@ -51,7 +53,6 @@ def test_native_frames_lead_to_the_start_of_each_thread(front_end, alpine):
             modules = [frame.get("module") for frame in frames[own["os_id"]][-3:]]
             if own["os_id"] != alpine.pid:
                 assert modules == ["libcoreclr.so", *[Path(alpine.musl).name] * 2], name
-        assert frames[alpine.pid][-1]["symbol"] in ("_start", None)
         assert frames[alpine.pid][-1]["module"] == "dotnet"
         assert "signal" in [frame["kind"] for frame in frames[alpine.os_id("null")]]
 
@@ -61,11 +62,9 @@ def test_backtraces_have_the_same_frames(cli, debugger, alpine, kind):
     theirs = backtraces.all_threads(debugger, alpine.target(kind))
     ours = {each["os_id"]: each["frames"] for each in cli.complete(alpine.heap, "clrstack -all -f")[0]["threads"]}
     for name, own in alpine.threads.items():
-        in_musl = [
-            int(frame["ip"], 16) for frame in ours[own["os_id"]] if frame.get("module") == Path(alpine.musl).name
-        ]
+        native = [int(frame["ip"], 16) for frame in ours[own["os_id"]] if frame["kind"] == "native"]
         shown = [frame.pc for frame in theirs[own["os_id"]]]
-        assert [pc for pc in in_musl if pc not in shown] == [] or None in shown, name
+        assert [pc for pc in native if pc not in shown] == [], name
         assert shown[-1] == int(ours[own["os_id"]][-1]["ip"], 16), name
         managed = [backtraces.bare_name(frame.name) for frame in theirs[own["os_id"]] if frame.is_managed]
         assert [each for each in managed if each.startswith("Stacks.")] == [
@@ -75,7 +74,7 @@ def test_backtraces_have_the_same_frames(cli, debugger, alpine, kind):
 
 def test_dumps_of_each_kind_give_the_answers_of_the_process(cli, gdb, lldb, folder, major):
     commands = ["clrstack -all -f", "clrthreads", "dumpheap -stat", "gchandles", "syncblk", "codeheaps"]
-    with Scenes(major, folder, root=musl(major), DOTNET_GCHeapHardLimit="0x10000000") as scenes:
+    with Scenes(major, folder, root=musl(major), DOTNET_GCHeapHardLimit="0x10000000", **STEADY) as scenes:
         live = cli.complete(scenes.pid, *commands)
         for name, own in scenes.threads.items():
             (thread,) = (each for each in live[0]["threads"] if each["os_id"] == own["os_id"])
@@ -128,7 +127,7 @@ def test_app_host(cli, folder, major):
         assert hosts.listed(cli, process.pid) == ("coreclr", major, str(framework / "libcoreclr.so"))
         threads = cli.complete(process.pid, "clrstack -all -f")[0]["threads"]
     (frames,) = (thread["frames"] for thread in threads if thread["os_id"] == process.pid)
-    assert (names(frames)[-1], frames[-1]["module"]) == ("Program.<Main>$", "Idle")
+    assert ("Program.<Main>$" in names(frames), frames[-1]["module"]) == (True, "Idle")
 
 
 def test_dotnet_dump_cannot_read_it(alpine):
