@@ -1,6 +1,7 @@
 // What a front end provides: gdb, lldb or the CLI. It parses no options and knows no runtime.
 #pragma once
 
+#include "files/file_settings.h"
 #include "output/writer.h"
 #include "target/target.h"
 
@@ -28,6 +29,8 @@ struct host {
     struct error *(*evaluate)(void *context, const char *expression, uint64_t *value);
 
     // The rest is a debugger's: the CLI has none of it.
+    // Adds its sysroot, then the folders in which it looks for libraries.
+    struct error *(*list_directories)(void *context, directory_list *directories);
     // The debugger's own numbers for the threads, and the OS id of the selected one.
     struct error *(*number_threads)(void *context, numbered_thread_list *threads, uint64_t *current);
     struct error *(*select_thread)(void *context, uint64_t os_id);

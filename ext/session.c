@@ -4,9 +4,6 @@
 #include "tracing/breakpoints.h"
 #include "tracing/jit_trace.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
 struct session *session_create(const struct host *host)
 {
     struct session *session = calloc(1, sizeof *session);
@@ -33,7 +30,8 @@ void session_destroy(struct session *session)
     vector_deinit(&session->hooks.all);
     session->compile_watch = (struct compile_watch){0};
     close_target(session);
-    session_clear_search_directories(session);
+    session_forget_runtime(session);
+    file_settings_deinit(&session->search);
     symbol_keeper_deinit(&session->symbols);
     text_deinit(&session->identity);
     free(session);
@@ -113,27 +111,30 @@ void session_forget_runtime(struct session *session)
     symbol_keeper_outdate(&session->symbols);
 }
 
+struct error *session_follow_directories(struct session *session)
+{
+    const struct host *host = &session->host;
+    CLEANUP(directory_list_deinit) directory_list now = {0};
+    if (host->list_directories)
+        TRY(host->list_directories(host->context, &now));
+    directory_list before = session->search.debugger_directories;
+    if (directory_lists_are_equal(&now, &before))
+        return NULL;
+    session_forget_runtime(session);
+    session->search.debugger_directories = now;
+    now = before;
+    return NULL;
+}
+
 struct error *session_add_search_directory(struct session *session, const char *path)
 {
-    CLEANUP(free_pointer) char *absolute = realpath(path, NULL);
-    struct stat status;
-    if (!absolute || stat(absolute, &status) != 0)
-        return error_new(ERROR_USAGE, "cannot search %s: %s. Name an existing folder", path, strerror(errno));
-    if (!S_ISDIR(status.st_mode))
-        return error_new(ERROR_USAGE, "cannot search %s: it is a file. Name the folder that holds it", path);
+    TRY(directory_list_add_existing(&session->search.directories, path));
     session_forget_runtime(session);
-    vector_foreach (known, &session->search) {
-        if (strcmp(*known, absolute) == 0)
-            return NULL;
-    }
-    TRY(vector_make_room(&session->search, sizeof absolute));
-    return vector_push(&session->search, TAKE(absolute));
+    return NULL;
 }
 
 void session_clear_search_directories(struct session *session)
 {
     session_forget_runtime(session);
-    vector_foreach (directory, &session->search)
-        free(*directory);
-    vector_deinit(&session->search);
+    directory_list_deinit(&session->search.directories);
 }

@@ -9,7 +9,7 @@
 
 struct session {
     struct host host;
-    directory_list search;
+    struct file_settings search;
     struct text identity;
     struct target *target;
     struct runtime *runtime;
@@ -47,6 +47,9 @@ void session_forget_runtime(struct session *session);
 
 // For a stopped target, whose runtime need not have started.
 MUST_CHECK struct error *session_runtime_image(struct session *session, struct runtime_image *image);
+
+// Takes over what the debugger's user has set since the last command.
+MUST_CHECK struct error *session_follow_directories(struct session *session);
 
 // Fails with ERROR_USAGE if `path` is not a directory.
 MUST_CHECK struct error *session_add_search_directory(struct session *session, const char *path);

@@ -243,10 +243,11 @@ class Visit
 
 LldbHost::LldbHost()
 {
-    host callbacks = {this,           write_stream,   interrupted,   identify_target, open_target,
-                      evaluate,       number_threads, select_thread, disassemble,     load_symbols,
-                      unload_symbols, amend_library,  true,          add_hook,        remove_hook,
-                      is_debugging,   true,           nullptr,       nullptr,         run_for};
+    host callbacks = {
+        this,          write_stream,   interrupted,   identify_target, open_target,  evaluate,
+        nullptr,       number_threads, select_thread, disassemble,     load_symbols, unload_symbols,
+        amend_library, true,           add_hook,      remove_hook,     is_debugging, true,
+        nullptr,       nullptr,        run_for};
     session = session_create(&callbacks);
 }
 

@@ -134,9 +134,7 @@ static void describe_build(const struct search *search, struct text *identity)
     const struct loaded_image *image = &search->file->image;
     if (image->is_bundled)
         text_append(identity, "the app's bundled assemblies");
-    else if (search->has_headers)
-        pe_describe_build(&search->pe, identity);
-    else
+    else if (!search->has_headers)
         text_printf(identity, "%s size of %" PRIu64 " bytes (the dump has no id of it)",
                     image->is_mapped ? "an image" : "a", image->end - image->start);
 }
@@ -156,11 +154,15 @@ static struct error *seek(struct runtime *runtime, struct image_file *file)
     CLEANUP(text_deinit) struct text identity = {0};
     describe_build(&search, &identity);
     TRY(text_error(&identity));
-    struct wanted_file wanted = {.recorded = path,
-                                 .identity = text_string(&identity),
+    bool has_key = search.has_headers && !image->is_bundled;
+    struct wanted_file wanted = {.kind = image->is_bundled ? FILE_ELF : FILE_PE,
+                                 .recorded = path,
+                                 .time_stamp = has_key ? search.pe.time_stamp : 0,
+                                 .image_size = has_key ? search.pe.image_size : 0,
+                                 .identity = identity.length ? text_string(&identity) : NULL,
                                  .accept = image->is_bundled ? accept_bundle : accept_image,
                                  .context = &search};
-    TRY(file_search(runtime->target, fallback_search_directories(runtime->files), &wanted, &found));
+    TRY(file_search(runtime->target, fallback_settings(runtime->files), &wanted, &found));
     if (!search.has_headers && !predates_dump(runtime->target, mapping, &found)) {
         TRY(runtime_notice(
             runtime, "this dump does not record which builds of its assemblies ran, so files of the same "

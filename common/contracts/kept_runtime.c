@@ -68,7 +68,7 @@ static void renew(struct kept_runtime *kept)
 }
 
 struct error *kept_runtime_enter(struct kept_runtime *kept, struct target *target,
-                                 const directory_list *search, struct runtime **runtime)
+                                 const struct file_settings *search, struct runtime **runtime)
 {
     if (kept->runtime && is_time_to_check(kept)) {
         review_features(kept);

@@ -14,7 +14,7 @@ struct kept_runtime {
 
 // For a stopped target, which must be the same each time. The result is valid until kept_runtime_leave.
 MUST_CHECK struct error *kept_runtime_enter(struct kept_runtime *kept, struct target *target,
-                                            const directory_list *search, struct runtime **runtime);
+                                            const struct file_settings *search, struct runtime **runtime);
 
 // Before the process runs on.
 void kept_runtime_leave(struct kept_runtime *kept);

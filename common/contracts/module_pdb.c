@@ -96,7 +96,7 @@ static struct error *try_files(struct search *search)
         TRY(target_locate_file(search->runtime->target, text_string(&beside), &here));
         TRY(try_file(search, "%s", text_string(&here)));
     }
-    vector_foreach (directory, fallback_search_directories(search->runtime->files)) {
+    vector_foreach (directory, &fallback_settings(search->runtime->files)->directories) {
         TRY(try_file(search, "%s/%.*s.pdb", *directory, stem, name));
         if (path[0])
             TRY(try_file(search, "%s%.*s%.*s.pdb", *directory, folder, path, stem, name));

@@ -64,7 +64,7 @@ static struct error *load(struct runtime *runtime)
     return started ? NULL : not_started(runtime);
 }
 
-struct error *runtime_open_image(struct target *target, const directory_list *search,
+struct error *runtime_open_image(struct target *target, const struct file_settings *search,
                                  const struct runtime_image *image, struct runtime **result)
 {
     TRY(core_file_check_process(target_about(target)));
@@ -88,7 +88,7 @@ struct error *runtime_open_image(struct target *target, const directory_list *se
     return error;
 }
 
-struct error *runtime_open(struct target *target, const directory_list *search, struct runtime **result)
+struct error *runtime_open(struct target *target, const struct file_settings *search, struct runtime **result)
 {
     return runtime_open_image(target, search, NULL, result);
 }

@@ -74,11 +74,11 @@ struct runtime {
 };
 
 // The target must be stopped. It and `search` must outlive every use of the result.
-MUST_CHECK struct error *runtime_open(struct target *target, const directory_list *search,
+MUST_CHECK struct error *runtime_open(struct target *target, const struct file_settings *search,
                                       struct runtime **result);
 
 // The same for an image that the caller has found.
-MUST_CHECK struct error *runtime_open_image(struct target *target, const directory_list *search,
+MUST_CHECK struct error *runtime_open_image(struct target *target, const struct file_settings *search,
                                             const struct runtime_image *image, struct runtime **result);
 
 void runtime_destroy(struct runtime *runtime);

@@ -1,21 +1,12 @@
-// Looks for the file that a target had loaded, in all the places where it may be.
+// Looks for a file that a target needs, in the order of `enum file_place`.
 #pragma once
 
-#include "base/vector.h"
+#include "files/file_settings.h"
+#include "files/wanted_file.h"
 #include "target/mapped_file.h"
 #include "target/target.h"
 
-typedef VECTOR(char *) directory_list;
-
-struct wanted_file {
-    const char *recorded;          // its path, as the target has it
-    const struct mapping *mapping; // of its start, by which a local process's own file is found; optional
-    const char *identity;          // for people: "build id 1f2e..."; NULL if only the very file will do
-    // Says whether a candidate is the same build. The contents of the accepted one stay where they are.
-    struct error *(*accept)(void *context, struct span contents, bool *is_accepted);
-    void *context;
-};
-
-// Fails with ERROR_MISSING_FILE, naming the file, its identity and what was rejected.
-MUST_CHECK struct error *file_search(struct target *target, const directory_list *search,
+// Fails with ERROR_MISSING_FILE, which names the file, its id and what was refused. A file with no id of any
+// kind is taken only from a live process's own mapping.
+MUST_CHECK struct error *file_search(struct target *target, const struct file_settings *settings,
                                      const struct wanted_file *wanted, struct mapped_file *file);

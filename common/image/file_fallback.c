@@ -19,7 +19,7 @@ struct source {
 
 struct file_fallback {
     struct target *target;
-    const directory_list *search;
+    const struct file_settings *search;
     pe_finder *find_pe;
     void *finder_context;
     struct map by_mapping;
@@ -28,7 +28,7 @@ struct file_fallback {
     struct arena arena;
 };
 
-struct file_fallback *file_fallback_create(struct target *target, const directory_list *search)
+struct file_fallback *file_fallback_create(struct target *target, const struct file_settings *search)
 {
     struct file_fallback *files = calloc(1, sizeof *files);
     if (files)
@@ -89,14 +89,14 @@ static struct error *find_file(struct file_fallback *files, const struct mapping
 {
     TRY(error_context(identify(files->target, header->start, source),
                       "the dump lacks part of %s, and does not say which build of it to use", header->path));
-    CLEANUP(text_deinit) struct text id = {0};
-    if (!source->is_elf)
-        pe_describe_build(&source->pe, &id);
-    else if (source->elf.build_id.hex[0])
-        text_printf(&id, "build id %s", source->elf.build_id.hex);
-    TRY(text_error(&id));
-    struct wanted_file wanted = {header->path, header, id.length ? text_string(&id) : NULL, is_same_build,
-                                 source};
+    struct wanted_file wanted = {.kind = source->is_elf ? FILE_ELF : FILE_PE,
+                                 .recorded = header->path,
+                                 .mapping = header,
+                                 .build_id = source->elf.build_id.hex,
+                                 .time_stamp = source->pe.time_stamp,
+                                 .image_size = source->pe.image_size,
+                                 .accept = is_same_build,
+                                 .context = source};
     return file_search(files->target, files->search, &wanted, &source->file);
 }
 
@@ -251,7 +251,7 @@ struct error *fallback_keep_file(struct file_fallback *files, struct mapped_file
     return NULL;
 }
 
-const directory_list *fallback_search_directories(const struct file_fallback *files)
+const struct file_settings *fallback_settings(const struct file_fallback *files)
 {
     return files->search;
 }

@@ -9,7 +9,7 @@
 struct file_fallback;
 
 // `search` must outlive the result. Returns NULL without memory.
-struct file_fallback *file_fallback_create(struct target *target, const directory_list *search);
+struct file_fallback *file_fallback_create(struct target *target, const struct file_settings *search);
 void file_fallback_destroy(struct file_fallback *files);
 
 // The runtime knows its PE images better than the list of mappings does. This gives NULL for an address in
@@ -44,7 +44,7 @@ const char *fallback_file_used(struct file_fallback *files, uint64_t address);
 // Takes over another file, such as a PDB, so that it lasts and is watched like the rest.
 MUST_CHECK struct error *fallback_keep_file(struct file_fallback *files, struct mapped_file *file);
 
-const directory_list *fallback_search_directories(const struct file_fallback *files);
+const struct file_settings *fallback_settings(const struct file_fallback *files);
 
 // Whether a file in use was rewritten in place; nothing more may then be read through `files`.
 bool fallback_files_changed(const struct file_fallback *files);

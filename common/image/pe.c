@@ -70,11 +70,6 @@ bool pe_has_headers(struct span file, const struct pe_image *image, const uint8_
     return file.size >= image->headers_size && memcmp(file.data, headers, image->headers_size) == 0;
 }
 
-void pe_describe_build(const struct pe_image *image, struct text *identity)
-{
-    text_printf(identity, "time stamp %08x and image size %x", image->time_stamp, image->image_size);
-}
-
 struct error *pe_file_offset(const struct pe_image *image, struct pe_range range, uint64_t *offset)
 {
     struct cursor in = {.bytes = image->sections};

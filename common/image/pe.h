@@ -27,7 +27,6 @@ MUST_CHECK struct error *pe_parse(struct span headers, struct pe_image *image);
 
 // Whether a file begins with the headers that `image` was parsed from, and so is the same build.
 bool pe_has_headers(struct span file, const struct pe_image *image, const uint8_t *headers);
-void pe_describe_build(const struct pe_image *image, struct text *identity);
 
 // Where a range lies in the file, as opposed to the mapped image.
 MUST_CHECK struct error *pe_file_offset(const struct pe_image *image, struct pe_range range,

@@ -25,7 +25,7 @@ static void leave(struct attribution *attribution)
 }
 
 struct error *attribution_init(struct attribution *attribution, struct target *target,
-                               const directory_list *search, struct profile *profile,
+                               const struct file_settings *search, struct profile *profile,
                                struct address_space *space)
 {
     *attribution = (struct attribution){target, search, {profile, space}};

@@ -13,7 +13,7 @@ struct sample_quality {
 
 struct attribution {
     struct target *target;
-    const directory_list *search;
+    const struct file_settings *search;
     struct function_namer namer;
     struct sample_quality quality;
     bool remembers_threads; // for samples that are repeats
@@ -24,7 +24,7 @@ struct attribution {
 
 // It borrows all these. Fails unless the target has a runtime whose stacks can be walked.
 MUST_CHECK struct error *attribution_init(struct attribution *attribution, struct target *target,
-                                          const directory_list *search, struct profile *profile,
+                                          const struct file_settings *search, struct profile *profile,
                                           struct address_space *space);
 
 // The target must give the sample's registers and stack for its thread. Fails only on a fatal error.

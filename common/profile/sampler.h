@@ -13,7 +13,7 @@ struct sampling_plan {
     const struct event_kind *event;
     struct period period;
     size_t buffer_size;
-    const directory_list *search;
+    const struct file_settings *search;
 };
 
 struct sampling_result {

@@ -95,7 +95,7 @@ static struct error *add_setup(const char *debugger, const struct session *sessi
     TRY(init_line(debugger, &line));
     TRY(add(arguments, "%s", before_target));
     TRY(add(arguments, "%s", text_string(&line)));
-    vector_foreach (directory, &session->search) {
+    vector_foreach (directory, &session->search.directories) {
         char quote = strchr(*directory, '\'') ? '"' : '\'';
         TRY(add(arguments, "%s", before_target));
         TRY(add(arguments, "clr setclrpath %c%s%c", quote, *directory, quote));

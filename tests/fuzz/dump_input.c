@@ -25,7 +25,7 @@ struct target *dump_open(const char *path)
 
 struct runtime *dump_open_runtime(struct target *target)
 {
-    static const directory_list search;
+    static const struct file_settings search;
     struct runtime *runtime;
     must(runtime_open(target, &search, &runtime));
     return runtime;

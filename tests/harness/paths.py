@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 DEPS = ROOT / ".deps"
 INSTALLED_CLI = ROOT / "build/installed/bin/clrlens"
+CACHE = ROOT / "build/test-cache"
 DEBUGGEES = ROOT / "build/debuggees"
 ZOO = DEBUGGEES / "zoo/Zoo.dll"
 RUNTIME_ASYNC = DEBUGGEES / "runtime-async/RuntimeAsync.dll"
@@ -55,4 +56,4 @@ def precompiled_plugin(version):
 def clean_environment(**extra):
     """The environment without settings that would change a runtime, or let a tool reach a symbol server."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("DOTNET_", "COMPlus_"))}
-    return {**kept, "DEBUGINFOD_URLS": "", "LC_ALL": "C.UTF-8", **extra}
+    return {**kept, "DEBUGINFOD_URLS": "", "CLRLENS_CACHE": str(CACHE), "LC_ALL": "C.UTF-8", **extra}

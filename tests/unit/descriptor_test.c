@@ -25,7 +25,7 @@ static void opened_deinit(struct opened *opened)
 
 static struct error *open_at(struct opened *opened, uint64_t header)
 {
-    static const directory_list no_directories;
+    static const struct file_settings no_directories;
     opened->target = memory_create_target();
     opened->files = file_fallback_create(opened->target, &no_directories);
     return descriptor_read(opened->target, opened->files, header, &opened->descriptor);

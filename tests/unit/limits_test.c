@@ -84,7 +84,7 @@ TEST_EACH(a_descriptor_cannot_be_huge_or_deep, 2)
     enum { JSON_SIZE_OFFSET = 12 };
     if (_i)
         memory_write_uint(header + JSON_SIZE_OFFSET, MIB + 1, sizeof(uint32_t));
-    static const directory_list search;
+    static const struct file_settings search;
     struct target *target = memory_create_target();
     struct file_fallback *files = file_fallback_create(target, &search);
     struct descriptor *descriptor;

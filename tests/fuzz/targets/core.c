@@ -64,7 +64,7 @@ static void unwind_in(struct target *target, struct file_fallback *files, const 
 
 static void visit_library(struct span bytes)
 {
-    static const directory_list search;
+    static const struct file_settings search;
     struct build_id id;
     accepted(elf_file_build_id(bytes, &id));
     struct target *target = input_as_memory(&bytes);

@@ -20,7 +20,7 @@ static void visit(const struct descriptor *descriptor)
 
 void fuzz_one_input(struct cursor *input)
 {
-    static const directory_list search;
+    static const struct file_settings search;
     struct target *target = input_as_memory(&input->bytes);
     struct file_fallback *files = file_fallback_create(target, &search);
     struct descriptor *descriptor = NULL;

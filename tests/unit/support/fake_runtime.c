@@ -190,7 +190,7 @@ uint64_t fake_manager_add(const char *name)
 
 struct error *fake_runtime_open_on(struct target *target, struct runtime **runtime)
 {
-    static const directory_list no_directories;
+    static const struct file_settings no_directories;
     CLEANUP(free_pointer) char *json = json_dumps(fake.descriptor, JSON_COMPACT);
     require(json, "out of memory");
     struct runtime_image image = {.descriptor = memory_add_descriptor(json, NULL, 0)};
