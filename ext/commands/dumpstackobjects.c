@@ -17,14 +17,21 @@ struct listing {
     const char *const *options;
     bool has_range;
     struct stack_range range;
-    struct map holders; // the objects that interior pointers were found to be in
+    // Where the objects begin, in the ranges that interior pointers lead into.
+    struct map starts_by_range;
+    VECTOR(address_list *) all_starts;
+    struct arena lists;
 };
 
 static void listing_deinit(struct listing *listing)
 {
     heap_view_deinit(&listing->view);
     all_threads_deinit(&listing->threads);
-    map_deinit(&listing->holders);
+    vector_foreach (starts, &listing->all_starts)
+        vector_deinit(*starts);
+    vector_deinit(&listing->all_starts);
+    map_deinit(&listing->starts_by_range);
+    arena_deinit(&listing->lists);
 }
 
 // Leaves the type NULL if no object begins there.
@@ -40,21 +47,46 @@ static struct error *find_object(const struct listing *listing, uint64_t address
     return error_unless_fatal(error);
 }
 
-static struct error *find_holder(struct listing *listing, uint64_t pointer, struct heap_object *object)
+static struct error *add_starts(void *context, unsigned walker, const struct heap_range *range,
+                                const struct heap_object *objects, size_t count)
+{
+    (void)walker;
+    (void)range;
+    address_list *starts = context;
+    for (size_t i = 0; i < count; i++)
+        TRY(vector_push(starts, objects[i].address));
+    return NULL;
+}
+
+// Each range is walked once, however many pointers lead into it.
+static struct error *starts_in(struct listing *listing, const struct heap_range *range,
+                               const address_list **starts)
 {
     struct heap_view *view = &listing->view;
-    *object = (struct heap_object){0};
-    if (!gc_heap_range_of(view->heap, pointer))
+    *starts = map_get(&listing->starts_by_range, range->start);
+    if (*starts)
         return NULL;
-    struct heap_object *known = map_get(&listing->holders, pointer);
-    if (!known) {
-        if (!(known = arena_alloc(&view->runtime->arena, sizeof *known)))
-            return error_no_memory();
-        TRY(heap_object_at(view->runtime, view->heap, pointer, known, &view->report));
-        TRY(map_put(&listing->holders, pointer, known));
-    }
-    if (known->type && !known->type->is_free)
-        *object = *known;
+    address_list *found = arena_alloc(&listing->lists, sizeof *found);
+    TRY(found ? vector_push(&listing->all_starts, found) : error_no_memory());
+    TRY(heap_walk(view->runtime, view->heap,
+                  &(struct heap_visitor){add_starts, found, false, range->start, range->end}, &view->report));
+    *starts = found;
+    return map_put(&listing->starts_by_range, range->start, found);
+}
+
+static struct error *find_holder(struct listing *listing, uint64_t pointer, struct heap_object *object)
+{
+    *object = (struct heap_object){0};
+    const struct heap_range *range = gc_heap_range_of(listing->view.heap, pointer);
+    const address_list *starts;
+    if (!range)
+        return NULL;
+    TRY(starts_in(listing, range, &starts));
+    const uint64_t *start = vector_floor(starts, pointer);
+    if (start)
+        TRY(find_object(listing, *start, object));
+    if (!object->type || pointer >= object_end(object))
+        *object = (struct heap_object){0};
     return NULL;
 }
 

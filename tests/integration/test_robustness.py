@@ -8,8 +8,8 @@ from harness.campaign import OPTIMIZED, SANITIZED, run_program
 
 SUBJECTS = [(name, version) for name in campaign.SUBJECTS for version in paths.MAJORS]
 # For each subject, which makes 10008 in all. Each has seeds of its own.
-SANITIZED_RUNS = 134
-OPTIMIZED_RUNS = 700
+SANITIZED_RUNS = 334
+OPTIMIZED_RUNS = 500
 # On a sound dump these can still refuse their argument: a method without a profile, an object that is dead.
 MAY_REFUSE = {"dumppgo", "retained", "pe", "dumpil", "clrcrash"}
 
