@@ -5,16 +5,37 @@
 
 #include <inttypes.h>
 
-enum { CELL_SIZE = 1 << INDEX_CELL_BITS, MAX_NODES = INT32_MAX };
+enum { CELL_SIZE = 1 << INDEX_CELL_BITS, MAX_NODES = INT32_MAX, MAX_TRUSTED_SIZE = 256 << 20 };
 
-static struct error *lay_out(const struct gc_heap *heap, struct object_index *index)
+static struct error *add_chunks(struct object_index *index, uint64_t start, uint64_t end)
 {
-    uint64_t next = 1;
-    vector_foreach (range, &heap->ranges) {
-        for (next = MAX(next, range->start >> INDEX_CHUNK_BITS); next << INDEX_CHUNK_BITS < range->end;
-             next++)
-            TRY(vector_push(&index->chunks, next));
+    uint64_t next = index->chunks.count ? index->chunks.items[index->chunks.count - 1] + 1 : 1;
+    for (next = MAX(next, start >> INDEX_CHUNK_BITS); start < end && next <= (end - 1) >> INDEX_CHUNK_BITS; next++)
+        TRY(vector_push(&index->chunks, next));
+    return NULL;
+}
+
+// One damaged word can make a range span terabytes, so a large one gets chunks only where there is memory.
+static struct error *add_range(struct target *target, const struct heap_range *range, struct object_index *index)
+{
+    if (range->end - range->start <= MAX_TRUSTED_SIZE)
+        return add_chunks(index, range->start, range->end);
+    const struct mapping_list *mappings;
+    TRY(target_mappings(target, &mappings));
+    // A debugger's remote target may list none.
+    if (!mappings->all.count)
+        return add_chunks(index, range->start, range->end);
+    vector_foreach (mapping, &mappings->all) {
+        if (!mapping->is_inaccessible)
+            TRY(add_chunks(index, MAX(range->start, mapping->start), MIN(range->end, mapping->end)));
     }
+    return NULL;
+}
+
+static struct error *lay_out(struct target *target, const struct gc_heap *heap, struct object_index *index)
+{
+    vector_foreach (range, &heap->ranges)
+        TRY(add_range(target, range, index));
     size_t slot_count = 2;
     while (slot_count < 4 * index->chunks.count)
         slot_count *= 2;
@@ -51,7 +72,7 @@ static struct error *mark_starts(void *context, unsigned walker, const struct he
 struct error *object_index_build(struct runtime *runtime, const struct gc_heap *heap,
                                  struct object_index *index)
 {
-    TRY(lay_out(heap, index));
+    TRY(lay_out(runtime->target, heap, index));
     struct heap_visitor visitor = {mark_starts,         index,         true, 0, UINT64_MAX,
                                    "Numbering objects", &index->totals};
     TRY(heap_walk(runtime, heap, &visitor, &index->report));

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "json_check.h"
+#include "support/memory_cap.h"
 #include "target/core_file.h"
 
 #include <signal.h>
@@ -9,7 +10,7 @@
 #include <sys/wait.h>
 
 // A process that waits for ever uses no CPU time.
-enum { MAX_DATA = 256 << 20, MAX_WALL_SECONDS = 900, INSTRUCTION_SIZE = 4 };
+enum { MAX_DATA = 384 << 20, MAX_WALL_SECONDS = 900, INSTRUCTION_SIZE = 4 };
 
 static char output[MAX_OUTPUT + 1];
 static size_t output_size;
@@ -158,10 +159,6 @@ bool rig_has_leaks(size_t allocated_before)
 {
     return rig_allocated_bytes() != allocated_before && __lsan_do_recoverable_leak_check();
 }
-
-static void limit_memory(void)
-{
-}
 #else
 size_t rig_allocated_bytes(void)
 {
@@ -173,18 +170,13 @@ bool rig_has_leaks(size_t allocated_before)
     (void)allocated_before;
     return false;
 }
-
-static void limit_memory(void)
-{
-    setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_DATA + MAX_OUTPUT, MAX_DATA + MAX_OUTPUT});
-}
 #endif
 
 void rig_limit_resources(unsigned cpu_seconds)
 {
     setrlimit(RLIMIT_CPU, &(struct rlimit){cpu_seconds, cpu_seconds + 1});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    limit_memory();
+    must(memory_cap_set(MAX_DATA) ? NULL : error_new(ERROR_SYSTEM, "cannot limit memory"));
     alarm(MAX_WALL_SECONDS);
 }
 

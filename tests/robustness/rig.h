@@ -34,7 +34,7 @@ void rig_run(struct session *session, const char *line, bool json, struct answer
 // What is wrong with the answer's form, or NULL.
 const char *rig_check(const struct answer *answer, bool json);
 
-// Bounds the CPU time of this process, and its memory unless ASan does that.
+// Bounds the CPU time of this process, and its memory.
 void rig_limit_resources(unsigned cpu_seconds);
 
 // Under ASan, the second reports and says whether anything that was allocated since the first is lost.

@@ -11,25 +11,15 @@
 #include "pgo/text_format.h"
 #include "support/fake_metadata.h"
 #include "support/fake_method.h"
+#include "support/memory_cap.h"
 #include "support/test.h"
-
-#include <stdio.h>
-#include <sys/resource.h>
 
 enum { MIB = 1 << 20, CPU_SECONDS = 4, SMALL_CAP = 32 * MIB, LARGE_CAP = 256 * MIB };
 
-// Each test is a process of its own. The cap is on top of what it has already, which is terabytes under ASan.
+// Each test is a process of its own.
 static void cap_resources(size_t bytes)
 {
-    char line[256];
-    uint64_t kib = 0;
-    FILE *status = fopen("/proc/self/status", "re");
-    while (!kib && fgets(line, sizeof line, status))
-        kib = strncmp(line, "VmData:", strlen("VmData:")) == 0 ? strtoull(line + strlen("VmData:"), NULL, 10)
-                                                               : 0;
-    fclose(status);
-    ck_assert_uint_gt(kib, 0);
-    ck_assert_int_eq(setrlimit(RLIMIT_DATA, &(struct rlimit){kib * 1024 + bytes, RLIM_INFINITY}), 0);
+    ck_assert(memory_cap_set(bytes));
     ck_assert_int_eq(setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS}), 0);
 }
 
@@ -123,7 +113,7 @@ TEST(a_name_cannot_double_at_each_level)
     struct metadata metadata;
     fake_metadata_build(&file, 2);
     assert_ok(metadata_parse(bytes_span(&file), &metadata));
-    for (uint8_t row = 1; row <= LEVELS; row++) {
+    for (unsigned row = 1; row <= LEVELS; row++) {
         uint8_t next = (uint8_t)((row + 1) << 2 | TYPE_SPEC_TAG);
         uint8_t pair[] = {8, 0x15, 0x12, 0x05, 2, 0x12, next, 0x12, next};
         bytes_add_uint(&rows, blobs.size, 2);
