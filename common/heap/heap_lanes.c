@@ -7,6 +7,7 @@ enum {
     HEADER_SIZE = 2 * OBJECT_WORD, // the MethodTable, and the number of components
     CACHE_SIZE = 1 << TYPE_CACHE_BITS,
     MAX_DAMAGE = 4096,
+    MAX_TRIED_SIZE = 256 << 20,
     PREFETCH_DISTANCE = 512,
 };
 
@@ -151,6 +152,27 @@ take_known_objects(struct heap_lanes *lanes, struct lane *first, unsigned count)
     return stopped;
 }
 
+// Moves to the last word of what is missing. One damaged word can make a range span terabytes, which are too
+// many to try page by page.
+static struct error *pass_missing(struct heap_lanes *lanes, const struct lane *lane, uint64_t *address)
+{
+    uint64_t next = *address + PAGE_SIZE - *address % PAGE_SIZE;
+    if (lane->limit - *address > MAX_TRIED_SIZE) {
+        HOLD_TARGET(lanes->runtime->target);
+        const struct mapping_list *mappings;
+        TRY(target_mappings(lanes->runtime->target, &mappings));
+        const struct mapping *before = vector_floor(&mappings->all, next);
+        const struct mapping *all = mappings->all.items;
+        size_t i = before ? (size_t)(before - all) : 0;
+        while (i < mappings->all.count && (all[i].end <= next || all[i].is_inaccessible))
+            i++;
+        if (mappings->all.count)
+            next = MAX(next, MIN(i < mappings->all.count ? all[i].start : UINT64_MAX, lane->limit));
+    }
+    *address = (next - 1) / OBJECT_WORD * OBJECT_WORD;
+    return NULL;
+}
+
 // A word can look like an object's start by chance, but seldom with another where that object would end.
 static struct error *find_sound_object(struct heap_lanes *lanes, struct lane *lane, uint64_t *address)
 {
@@ -160,7 +182,7 @@ static struct error *find_sound_object(struct heap_lanes *lanes, struct lane *la
         struct heap_object second;
         TRY(read_object(lanes, lane, *address, &first, &ignored));
         if (!first.type && ignored.kind == DAMAGE_MISSING)
-            *address += PAGE_SIZE - *address % PAGE_SIZE - OBJECT_WORD;
+            TRY(pass_missing(lanes, lane, address));
         if (!first.type)
             continue;
         if (object_end(&first) == lane->limit)

@@ -10,13 +10,15 @@ enum { CELL_SIZE = 1 << INDEX_CELL_BITS, MAX_NODES = INT32_MAX, MAX_TRUSTED_SIZE
 static struct error *add_chunks(struct object_index *index, uint64_t start, uint64_t end)
 {
     uint64_t next = index->chunks.count ? index->chunks.items[index->chunks.count - 1] + 1 : 1;
-    for (next = MAX(next, start >> INDEX_CHUNK_BITS); start < end && next <= (end - 1) >> INDEX_CHUNK_BITS; next++)
+    for (next = MAX(next, start >> INDEX_CHUNK_BITS); start < end && next <= (end - 1) >> INDEX_CHUNK_BITS;
+         next++)
         TRY(vector_push(&index->chunks, next));
     return NULL;
 }
 
 // One damaged word can make a range span terabytes, so a large one gets chunks only where there is memory.
-static struct error *add_range(struct target *target, const struct heap_range *range, struct object_index *index)
+static struct error *add_range(struct target *target, const struct heap_range *range,
+                               struct object_index *index)
 {
     if (range->end - range->start <= MAX_TRUSTED_SIZE)
         return add_chunks(index, range->start, range->end);
@@ -58,7 +60,9 @@ static struct error *mark_starts(void *context, unsigned walker, const struct he
     (void)walker;
     for (const struct heap_object *object = objects; object < objects + count; object++) {
         struct index_cell *cell = object_index_cell(context, object->address);
-        if (object->type->is_free || !cell)
+        if (!cell)
+            return error_new(ERROR_BAD_DATA, "the object at 0x%" PRIx64 " is in no mapping", object->address);
+        if (object->type->is_free)
             continue;
         // The generations of one segment meet inside a cell, and each may have its own walker.
         if (object->address - range->start < CELL_SIZE || range->end - object->address < CELL_SIZE)

@@ -132,6 +132,7 @@ static void save_unwind_info(const struct code_block *body)
         add_part(view(function->unwind_info, prolog_size(header.data)));
         add(view(function->start, function->end - function->start));
         save("unwind");
+        save_as("unwind", 'I', view(function->start, function->end - function->start));
     }
 }
 

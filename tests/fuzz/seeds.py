@@ -10,15 +10,18 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 from harness import front_ends, paths, traces
+from harness.core_editor import CoreReader
 from harness.debuggee import Debuggee
 from harness.profiles import COUNT_ALL
 
 INPUT_ADDRESS = 0x10000
 PAGE = 4096
-PT_LOAD, PT_NOTE = 1, 4
+PT_LOAD, PT_DYNAMIC, PT_NOTE = 1, 2, 4
+DT_DEBUG = 21
 NT_PRSTATUS, NT_FILE = 1, 0x46494C45
 PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
 EXTRACTOR, FOLDER = map(Path, sys.argv[1:])
@@ -116,6 +119,12 @@ def save_library(version):
     for i, header in enumerate(headers):
         PROGRAM_HEADER.pack_into(image, 64 + i * PROGRAM_HEADER.size, *header[:2], header[3], *header[3:])
     save("core", image, b"L")
+    (code,) = (
+        image[address : address + size]
+        for kind, flags, _, address, _, size, _, _ in headers
+        if kind == PT_LOAD and flags & 1
+    )
+    save("unwind", b"I", code[:PAGE])
 
 
 def few_notes(notes, files):
@@ -134,24 +143,60 @@ def few_notes(notes, files):
     return kept
 
 
+def core_of(start, segments):
+    """Each segment is its type, flags, address, size in memory and contents."""
+    start, table, contents = bytearray(start[:64]), b"", b""
+    struct.pack_into("<QQIHHHHHH", start, 32, 64, 0, 0, 64, PROGRAM_HEADER.size, len(segments), 0, 0, 0)
+    for kind, flags, address, size, stored in segments:
+        offset = 64 + len(segments) * PROGRAM_HEADER.size + len(contents)
+        table += PROGRAM_HEADER.pack(kind, flags, offset, address, 0, len(stored), size, 1)
+        contents += stored
+    return bytes(start) + table + contents
+
+
+def linker_records(reader, base):
+    """What tells a process's modules where its notes do not: the program's headers, and the start of the link map."""
+    page = reader.read(base, 1024)
+    (dynamic,) = (base + header[3] for header in program_headers(page) if header[0] == PT_DYNAMIC)
+    debug = dict(struct.iter_unpack("<QQ", reader.read(dynamic, 512)))[DT_DEBUG]
+    link = reader.pointer(debug + 8)
+    pieces = [(dynamic, 512, 1 << 16), (debug, 16, 16), (link, 40, 40), (reader.pointer(link + 24), 40, 40)]
+    writable = [(PT_LOAD, 6, address, whole, reader.read(address, size)) for address, size, whole in pieces]
+    return [
+        (PT_LOAD, 4, base, PAGE, page),
+        *writable,
+        (PT_LOAD, 6, 1 << 47, PAGE, bytes(PAGE - 16) + b"/dotnet" + bytes(9)),
+    ]
+
+
 def save_core(path):
     """A real one, less all but a few of its notes and segments."""
     core = path.read_bytes()
     headers = program_headers(core)
-    headers = [each for each in headers if each[0] == PT_NOTE][:1] + [each for each in headers if each[0] == PT_LOAD][
-        :4
+    notes = next(core[offset : offset + size] for kind, _, offset, _, _, size, _, _ in headers if kind == PT_NOTE)
+    memory = [
+        (kind, flags, address, whole, core[offset : offset + min(size, PAGE if i == 0 else 64)])
+        for i, (kind, flags, offset, address, _, size, whole, _) in enumerate(
+            [each for each in headers if each[0] == PT_LOAD][:4]
+        )
     ]
-    table, contents = b"", b""
-    for i, header in enumerate(headers):
-        stored = core[header[2] : header[2] + header[5]]
-        stored = few_notes(stored, 6) if header[0] == PT_NOTE else stored[: PAGE if i == 1 else 64]
-        header[2], header[5] = 64 + len(headers) * PROGRAM_HEADER.size + len(contents), len(stored)
-        table, contents = table + PROGRAM_HEADER.pack(*header), contents + stored
-    start = bytearray(core[:64])
-    struct.pack_into("<QQIHHHHHH", start, 32, 64, 0, 0, 64, PROGRAM_HEADER.size, len(headers), 0, 0, 0)
-    small = bytes(start) + table + contents
-    save("core", small, b"C")
-    save("core", gzip.compress(small), b"C")
+    small = core_of(core, [(PT_NOTE, 0, 0, 0, few_notes(notes, 6)), *memory])
+    unlisted = core_of(core, [(PT_NOTE, 0, 0, 0, few_notes(notes, 0)), *linker_records(CoreReader(path), memory[0][2])])
+    packed = subprocess.run(["zstd", "-c"], input=small, check=True, capture_output=True).stdout
+    for each in [small, unlisted, gzip.compress(small), gzip.compress(small, 0), packed]:
+        save("core", each, b"C")
+
+
+def save_bundle():
+    """A plugin twice, as it is and compressed, after no more of a host than its mark."""
+    image = paths.precompiled_plugin(paths.NET10).read_bytes()
+    packed = zlib.compress(image, wbits=-15)
+    entries = [(40, len(image), 0), (40 + len(image), len(image), len(packed))]
+    manifest = struct.pack("<IIIB40x", 6, 0, len(entries), 0) + b"".join(
+        struct.pack("<QQQBB", *each, 1, 0) for each in entries
+    )
+    mark = hashlib.sha256(b".net core bundle\n").digest()
+    save("core", struct.pack("<Q", 40 + len(image) + len(packed)), mark, image, packed, manifest, b"B")
 
 
 def save_profile_texts(text):
@@ -211,6 +256,7 @@ def main():
     for source in Path(__file__).parent.glob("targets/*.c"):
         (FOLDER / source.stem).mkdir(parents=True, exist_ok=True)
     save_assemblies()
+    save_bundle()
     with tempfile.TemporaryDirectory() as scratch:
         save_traces(Path(scratch))
         for version in paths.MAJORS:

@@ -117,6 +117,19 @@ def test_a_damaged_type_costs_only_its_own_objects(heap10, folder, runs):
     assert "System.String" in [each["name"] for each in census["types"]]
 
 
+def test_a_region_that_claims_terabytes_takes_no_memory_for_them(cli, heap10, folder):
+    core = CoreEditor(heap10.core, folder / "region.core")
+    region = cli.complete(heap10.core, "eeheap -gc")[0]["gc"]["regions"][0]
+    start, record = int(region["start"], 16), int(region["region"], 16)
+    # The other fields that can equal its start, which come first, are where its objects end.
+    field = max(address for address in range(record, record + 40, 8) if core.pointer(address) == start)
+    core.set_pointer(field, start - (1 << 40))
+    limited = ["prlimit", "--data=100000000", "--cpu=10", paths.INSTALLED_CLI, core.path, "retained", "--json"]
+    (answer,) = front_ends.run(limited).answers
+    assert (answer["complete"], answer.get("error")) == (False, None)
+    assert any("missing" in warning for warning in answer["warnings"])
+
+
 def test_an_array_that_claims_too_much_is_skipped(cli, heap10, folder):
     core = CoreEditor(heap10.core, folder / "long.core")
     core.set_pointer(heap10.address("large") + 8, 0x7FFFFFFF)

@@ -1,11 +1,16 @@
-// ELF: a core file with its notes, and a library as a file and in memory, with its DWARF expressions.
+// A core file with its notes, perhaps compressed, and what is found for it: a library as a file and in
+// memory, with its DWARF expressions, and a single-file bundle.
+#include "image/bundle.h"
 #include "image/elf_file.h"
 #include "image/elf_symbols.h"
 #include "image/native_unwind.h"
+#include "image/pe_copy.h"
 #include "input.h"
-#include "target/core_file.h"
+#include "target/core_unpack.h"
 
-enum { ITEMS_VISITED = 16 };
+#include <sys/resource.h>
+
+enum { ITEMS_VISITED = 16, MAX_COPY_SIZE = 1 << 20, MAX_IMAGE_SIZE = 1 << 16 };
 
 static void visit_mapping(struct target *target, const struct mapping *mapping)
 {
@@ -19,11 +24,32 @@ static void visit_mapping(struct target *target, const struct mapping *mapping)
     accepted(elf_module_open(target, mapping->start, &module));
 }
 
+static struct error *ignore_progress(void *context, uint64_t done, uint64_t total)
+{
+    (void)context;
+    (void)done;
+    (void)total;
+    return NULL;
+}
+
+// A few bytes can unpack to gigabytes, which is no finding, but slow.
+static bool open_core(struct span bytes, struct target **target)
+{
+    static const char *const folders[] = {"/dev/shm", "/tmp", NULL};
+    const char *path = input_as_file(bytes);
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){MAX_COPY_SIZE, usual.rlim_max});
+    struct error *error = core_unpack_open(path, &(struct unpack_settings){folders, ignore_progress}, target);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    return accepted(error);
+}
+
 static void visit_core(struct span bytes)
 {
     struct target *target;
     uint64_t value;
-    if (!accepted(core_file_open(input_as_file(bytes), &target)))
+    if (!open_core(bytes, &target))
         return;
     promise(accepted(target_stop(target, &value)));
     const struct mapping_list *mappings;
@@ -86,12 +112,41 @@ static void visit_library(struct span bytes)
     target_destroy(target);
 }
 
+static void visit_image(struct span contents)
+{
+    struct pe_copy copy = {.base = INPUT_ADDRESS};
+    if (!accepted(pe_copy_parse(contents, &copy)))
+        return;
+    touch(copy.metadata);
+    for (uint64_t i = 0; i < ITEMS_VISITED; i++) {
+        copy.is_mapped = i % 4;
+        touch(pe_copy_bytes(&copy, copy.base + i * i * i * i, i * i * i));
+    }
+}
+
+static void visit_bundle(struct span bytes)
+{
+    CLEANUP(vector_deinit) bundle_entry_list entries = {0};
+    accepted(bundle_list_images(bytes, &entries));
+    for (size_t i = 0; i < MIN(entries.count, ITEMS_VISITED); i++) {
+        const struct bundle_entry *entry = &entries.items[i];
+        size_t size = MIN(entry->size, MAX_IMAGE_SIZE);
+        CLEANUP(free_pointer) uint8_t *unpacked = entry->is_compressed && size ? malloc(size) : NULL;
+        if (!unpacked)
+            visit_image(entry->stored);
+        else if (accepted(bundle_unpack(entry, unpacked, size)))
+            visit_image((struct span){unpacked, size});
+    }
+}
+
 void fuzz_one_input(struct cursor *input)
 {
     // The last byte chooses here, since libelf needs the start of a file to be aligned.
     struct span bytes = {input->bytes.data, input->bytes.size - !!input->bytes.size};
     if (bytes.size && bytes.data[bytes.size] == 'L')
         visit_library(bytes);
+    else if (bytes.size && bytes.data[bytes.size] == 'B')
+        visit_bundle(bytes);
     else
         visit_core(bytes);
 }

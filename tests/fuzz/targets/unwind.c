@@ -1,6 +1,7 @@
 // Unwind info of x64 and arm64 with its function's code, and all that knows code by its shape.
 #include "image/arm64_code.h"
 #include "image/arm64_unwind.h"
+#include "image/x64_inference.h"
 #include "image/x64_jit_tally.h"
 #include "image/x64_jumps.h"
 #include "image/x64_stubs.h"
@@ -78,6 +79,15 @@ static void visit_x64_shapes(struct span code)
         code_ends_with_call(code.data + code.size - MAX_CALL_SIZE);
 }
 
+static void visit_x64_without_tables(struct span code)
+{
+    CLEANUP(vector_deinit) inferred_row_list rows = {0};
+    if (!accepted(x64_infer_rows(code, &rows)))
+        return;
+    for (size_t i = 1; i < rows.count; i++)
+        promise(rows.items[i - 1].offset <= rows.items[i].offset && rows.items[i].offset <= code.size);
+}
+
 void fuzz_one_input(struct cursor *input)
 {
     switch (cursor_u8(input)) {
@@ -85,6 +95,8 @@ void fuzz_one_input(struct cursor *input)
         return visit_x64_function(input);
     case 'f':
         return visit_arm64_function(input);
+    case 'I':
+        return visit_x64_without_tables(input_rest(input));
     case 's':
         return visit_arm64_shapes(input_rest(input));
     default:
