@@ -7,7 +7,7 @@ ancient_runtimes=(3.1.32 6.0.36)
 native_aot_versions=(10.0.16 11.0.0)
 # What scripts/test --full runs once more, with the debuggees and dotnet-dump on musl.
 # shellcheck disable=SC2034
-musl_tests=(tests/integration/test_{stacks,crashes,hangs}.py)
+musl_tests=(tests/integration/test_{against_debuggee,crashes,hangs,pgo,stacks}.py -k "not gdb and not lldb")
 
 # Debian has no C++ library for musl, so its static one for glibc is linked anew, with a shim. musl takes
 # libgcc's need of libc.so.6 for a need of itself.

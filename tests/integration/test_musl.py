@@ -14,8 +14,8 @@ from harness.scenes import Scenes, wait_until_asleep
 pytestmark = pytest.mark.slow
 
 ALPINE = b"/ld-musl-x86_64.so.1"
-# Otherwise the thread of tiered compilation ends between a look at the process and a dump.
-STEADY = {"DOTNET_TC_BackgroundWorkerTimeoutMs": "FFFFFF"}
+# Otherwise the thread of tiered compilation works or ends between a look at the process and a dump.
+STEADY = {"DOTNET_TC_BackgroundWorkerTimeoutMs": "FFFFFF", "DOTNET_TC_CallCounting": "0"}
 
 
 def musl(version):
@@ -36,6 +36,12 @@ def alpine(request, tmp_path_factory):
 
 def names(frames):
     return [backtraces.bare_name(frame["method"]) for frame in frames if frame.get("method")]
+
+
+def threads_of(answer, scenes):
+    """A thread's number is the debugger's own, and the runtime's threads wake now and then."""
+    parked = {scenes.pid, *(own["os_id"] for own in scenes.threads.values())}
+    return {thread["os_id"]: thread | {"number": None} for thread in answer["threads"] if thread["os_id"] in parked}
 
 
 def test_every_feature_is_on_that_is_on_with_glibc(cli, alpine, zoos):
@@ -87,7 +93,7 @@ def test_dumps_of_each_kind_give_the_answers_of_the_process(cli, gdb, lldb, fold
                 answers = front_end.complete(core, *commands)
                 assert answers[2:] == live[2:], kind
                 for answer, expected in zip(answers[:2], live, strict=False):
-                    assert sorted(map(json.dumps, answer["threads"])) == sorted(map(json.dumps, expected["threads"]))
+                    assert threads_of(answer, scenes) == threads_of(expected, scenes), kind
             core.unlink()
 
 
