@@ -82,7 +82,8 @@ def test_a_written_profile_steers_a_new_process(cli, counted, folder):
     mended = {}
     if counted.version == "11.0.0":
         mended["LD_PRELOAD"] = str(folder / "mend.so")
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", mended["LD_PRELOAD"], PGO_MENDER], check=True)
+        compiler = "musl-gcc" if paths.LIBC == "musl" else "cc"
+        subprocess.run([compiler, "-shared", "-fPIC", "-o", mended["LD_PRELOAD"], PGO_MENDER], check=True)
 
     def compiled(name, **settings):
         settings |= {"DOTNET_JitDisasm": "Dominated Branches", "DOTNET_JitStdOutFile": str(folder / f"{name}.asm")}

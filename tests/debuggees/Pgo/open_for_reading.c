@@ -5,9 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-FILE *fopen64(const char *filename, const char *modes)
+#ifdef __GLIBC__
+#define OPEN fopen64
+#define OPEN_NAME "fopen64"
+#else
+#define OPEN fopen
+#define OPEN_NAME "fopen"
+#endif
+
+FILE *OPEN(const char *filename, const char *modes)
 {
-    FILE *(*next)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen64");
+    FILE *(*next)(const char *, const char *) = dlsym(RTLD_NEXT, OPEN_NAME);
     const char *profile = getenv("DOTNET_PGODataPath");
     return next(filename, profile && strcmp(filename, profile) == 0 ? "r" : modes);
 }
