@@ -24,6 +24,15 @@ struct known_contract {
     const char *named_version;
 };
 
+// The hook that follows the JIT is found by its instructions.
+static struct error *compilations_check(struct runtime *runtime)
+{
+    if (runtime->cpu == &cpu_x64)
+        return NULL;
+    return error_new(ERROR_UNSUPPORTED, "clrlens follows running processes on x64 only. On %s, take a dump",
+                     runtime->architecture);
+}
+
 static const struct feature_rules {
     const char *name;
     uint64_t needs;
@@ -53,7 +62,8 @@ static const struct feature_rules {
     [FEATURE_OBJECTS] = {"objects", NEEDS(TYPES), {{"Object", "1", "c1"}}},
     [FEATURE_FIELDS] = {"fields", NEEDS(OBJECTS), .check = fields_check},
     [FEATURE_THREADS] = {"threads", 0, {{"Thread", "1", "c1"}}},
-    [FEATURE_COMPILATIONS] = {"compilations", NEEDS(CODE_VERSIONS) | NEEDS(THREADS)},
+    [FEATURE_COMPILATIONS] = {"compilations", NEEDS(CODE_VERSIONS) | NEEDS(THREADS),
+                              .check = compilations_check},
     [FEATURE_STACKS] = {"stacks", NEEDS(THREADS) | NEEDS(CODE_LOOKUP), {{"StackWalk", "1", "c1"}}},
     [FEATURE_EXCEPTIONS] = {"exceptions", NEEDS(OBJECTS), {{"Exception", "1", "c1"}}},
     [FEATURE_STATICS] = {"statics", NEEDS(FIELDS) | NEEDS(THREADS)},

@@ -7,7 +7,13 @@
 
 #include <inttypes.h>
 
-enum { REGION_IS_FROZEN = 0x1, VARIANT_HAS_REGIONS = 0x1, MAX_HEAPS = 1 << 12, PAGE_SIZE = 4096 };
+enum {
+    REGION_IS_FROZEN = 0x1,
+    VARIANT_HAS_REGIONS = 0x1,
+    MAX_HEAPS = 1 << 12,
+    PAGE_SIZE = 4096,
+    LARGEST_PAGE_SIZE = 64 << 10
+};
 
 // The GC leaves room for a free object after each allocation context.
 enum { MIN_OBJECT_WORDS = 3 };
@@ -148,8 +154,9 @@ static struct error *add_generation(struct builder *builder, const struct heap_v
             .generation =
                 read_field(in, region, HeapSegment_Flags) & REGION_IS_FROZEN ? GENERATION_FROZEN : generation,
         };
-        // A segment begins with its own header.
-        bool has_header = !builder->heap.has_regions && range.start - region <= PAGE_SIZE;
+        // A segment begins with a page for its own header.
+        bool has_header = !builder->heap.has_regions && range.generation != GENERATION_FROZEN &&
+                          range.start - region <= LARGEST_PAGE_SIZE;
         range.committed_start = has_header ? region : range.start - range.start % PAGE_SIZE;
         uint64_t reserved_end = read_field(in, region, HeapSegment_Reserved);
         TRY(reader_finish(in));

@@ -8,7 +8,8 @@ enum {
     IS_SHUFFLE = 0x10000000,
     IS_WRAPPER = 0x20000000,
     IN_LOADER_HEAP = 0x40000000,
-    STUB_ALIGNMENT = 16
+    X64_STUB_ALIGNMENT = 16,
+    ARM64_STUB_ALIGNMENT = 8
 };
 
 static struct error *get_blocks(struct runtime *runtime, const heap_block_list **result)
@@ -36,6 +37,7 @@ struct error *stub_heap_find(struct runtime *runtime, uint64_t address, struct s
         return NULL;
     // Stubs follow one another, each after a header. A header that does not fit ends the walk.
     READER(in, runtime);
+    uint64_t alignment = runtime->cpu == &cpu_x64 ? X64_STUB_ALIGNMENT : ARM64_STUB_ALIGNMENT;
     for (uint64_t header = block->start; header <= address;) {
         uint64_t word = read_field(&in, header, Stub_SizeAndFlags);
         uint64_t start = header + layout_value(&in, SizeOf_Stub);
@@ -48,7 +50,7 @@ struct error *stub_heap_find(struct runtime *runtime, uint64_t address, struct s
             stub->method_desc = stub->kind == STUB_WRAPPER ? read_field(&in, header, Stub_MethodDesc) : 0;
             break;
         }
-        header = (start + size + STUB_ALIGNMENT - 1) / STUB_ALIGNMENT * STUB_ALIGNMENT;
+        header = (start + size + alignment - 1) / alignment * alignment;
     }
     return reader_finish(&in);
 }

@@ -12,20 +12,21 @@ struct claim {
 struct claims {
     struct runtime *runtime;
     const struct mapping_list *mappings;
+    uint64_t page_size;
     struct memory_map *map;
     struct page_states pages;
     struct address_space *space; // its labels index `all`
     VECTOR(struct claim) all;
 };
 
-static inline uint64_t page_floor(uint64_t address)
+static inline uint64_t page_floor(const struct claims *claims, uint64_t address)
 {
-    return address - address % MEMORY_PAGE_SIZE;
+    return address - address % claims->page_size;
 }
 
-static inline uint64_t page_ceiling(uint64_t address)
+static inline uint64_t page_ceiling(const struct claims *claims, uint64_t address)
 {
-    return page_floor(address + MEMORY_PAGE_SIZE - 1);
+    return page_floor(claims, address + claims->page_size - 1);
 }
 
 // Copies the strings.

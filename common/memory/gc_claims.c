@@ -29,7 +29,7 @@ static struct error *claim_tables_and_reservation(struct claims *claims, const s
         return error_new(ERROR_BAD_DATA, "the card table at 0x%" PRIx64 " does not fit the heap", tables);
     if (heap->has_regions)
         TRY(claim_range(claims, lowest, highest, (struct region_use){REGION_GC_HEAP, GENERATION_NONE}));
-    return claim_range(claims, tables, page_ceiling(tables + size),
+    return claim_range(claims, tables, page_ceiling(claims, tables + size),
                        (struct region_use){REGION_GC_BOOKKEEPING});
 }
 

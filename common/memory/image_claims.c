@@ -33,7 +33,7 @@ static uint64_t loaded_end(const struct claims *claims, const struct mapping *he
         if (segment->p_filesz && (!mapping || !strings_are_equal(mapping->path, header->path) ||
                                   (mapping == header && start - header->start != segment->p_offset)))
             return 0;
-        end = MAX(end, page_ceiling(start + segment->p_memsz));
+        end = MAX(end, page_ceiling(claims, start + segment->p_memsz));
     }
     return header->path[0] == '/' ? end : header->end;
 }
@@ -79,10 +79,10 @@ static struct error *claim_module(struct claims *claims, uint64_t address, struc
     const char *path = mapping && mapping->path[0] == '/' ? mapping->path : module->path;
     if (module->path[0])
         TRY(map_put(files, hash_path(path), (void *)path));
-    return claim_range(claims, module->base, module->base % MEMORY_PAGE_SIZE ? end : page_ceiling(end),
-                       (struct region_use){REGION_MANAGED_IMAGE,
-                                           .name = module->path[0] ? module->path : NULL,
-                                           .base = module->base});
+    return claim_range(
+        claims, module->base, module->base % claims->page_size ? end : page_ceiling(claims, end),
+        (struct region_use){REGION_MANAGED_IMAGE, .name = module->path[0] ? module->path : NULL,
+                            .base = module->base});
 }
 
 struct error *claim_managed_images(struct claims *claims)

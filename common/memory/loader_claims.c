@@ -84,7 +84,7 @@ static struct error *claim_section(struct claims *claims, const struct range_sec
         use.name = "interpreter";
     else if (section->kind != SECTION_CODE_HEAP)
         return NULL;
-    return claim_range(claims, page_floor(section->start), page_ceiling(section->end), use);
+    return claim_range(claims, page_floor(claims, section->start), page_ceiling(claims, section->end), use);
 }
 
 // A composite image has the code of many modules, and is itself none.
@@ -95,7 +95,7 @@ static struct error *claim_composite_image(struct claims *claims, const struct r
     const struct mapping *mapping = mapping_list_find(claims->mappings, section->start);
     if (claim || !mapping)
         return NULL;
-    return claim_range(claims, section->start, page_ceiling(section->end),
+    return claim_range(claims, section->start, page_ceiling(claims, section->end),
                        (struct region_use){REGION_MANAGED_IMAGE,
                                            .name = mapping->path[0] ? mapping->path : NULL,
                                            .base = section->start});

@@ -64,7 +64,7 @@ static struct error *read_or_zero(const struct claims *claims, uint64_t address,
 
 static struct error *claim_part(struct claims *claims, struct stretch part, const char *name)
 {
-    return claim_range(claims, page_floor(part.start), part.end,
+    return claim_range(claims, page_floor(claims, part.start), part.end,
                        (struct region_use){REGION_MALLOC_ARENA, .name = name});
 }
 
@@ -133,7 +133,8 @@ static struct error *read_libc_data(const struct claims *claims, struct libc_dat
     uint64_t end = 0;
     vector_foreach (segment, &module.headers.segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) {
-            start = MAX(segment->p_vaddr, constant ? page_floor(constant->p_vaddr + constant->p_memsz) : 0);
+            start = MAX(segment->p_vaddr,
+                        constant ? page_floor(claims, constant->p_vaddr + constant->p_memsz) : 0);
             end = segment->p_vaddr + segment->p_filesz;
         }
     }
@@ -164,7 +165,7 @@ static struct error *find_main_heap(const struct claims *claims, const struct li
         TRY(read_or_zero(claims, arena[ARENA_TOP], &top, sizeof top));
         uint64_t top_size = top.size & ~(uint64_t)CHUNK_FLAGS;
         uint64_t end = arena[ARENA_TOP] + top_size;
-        if (top_size && top_size <= size && size < end && end % MEMORY_PAGE_SIZE == 0)
+        if (top_size && top_size <= size && size < end && end % claims->page_size == 0)
             *heap = (struct stretch){end - size, end};
     }
     return NULL;
@@ -173,18 +174,18 @@ static struct error *find_main_heap(const struct claims *claims, const struct li
 // Large blocks have mappings of their own, which the kernel joins with their neighbours.
 static struct error *find_mapped_chunks(struct claims *claims, struct stretch within, stretch_list *chunks)
 {
-    for (uint64_t page = page_ceiling(within.start); page >= within.start && page < within.end;) {
+    for (uint64_t page = page_ceiling(claims, within.start); page >= within.start && page < within.end;) {
         struct chunk_header chunk = {0};
         if (page_may_have_contents(&claims->pages, page))
             TRY(read_or_zero(claims, page, &chunk, sizeof chunk));
         else if (page % HEAP_SPAN == 0)
             TRY(target_poll(claims->runtime->target));
-        uint64_t size = page_floor(chunk.size);
+        uint64_t size = page_floor(claims, chunk.size);
         bool is_chunk =
             !chunk.previous_size && chunk.size - size == CHUNK_IS_MAPPED && size && size <= within.end - page;
         if (is_chunk)
             TRY(vector_push(chunks, (struct stretch){page, page + size}));
-        page += is_chunk ? size : MEMORY_PAGE_SIZE;
+        page += is_chunk ? size : claims->page_size;
     }
     return NULL;
 }

@@ -5,6 +5,8 @@
 #include "memory/residency.h"
 #include "target/procfs.h"
 
+enum { LARGEST_PAGE_SIZE = 64 << 10 };
+
 static const struct {
     const char *subject;
     struct error *(*claim)(struct claims *claims);
@@ -85,6 +87,16 @@ static struct error *lay_out(struct claims *claims)
     return is_dump ? add_range(&layer, done, UINT64_MAX, NULL) : NULL;
 }
 
+// arm64 kernels also come with pages of 16 and 64 KiB. The mappings of files share no coarser alignment.
+// Others are no guide: createdump adds a page of 4 KiB of its own.
+static uint64_t page_size_of(const struct mapping_list *mappings)
+{
+    uint64_t edges = LARGEST_PAGE_SIZE;
+    vector_foreach (mapping, &mappings->all)
+        edges |= mapping->path[0] == '/' ? mapping->start | mapping->end : 0;
+    return MAX(edges & -edges, MEMORY_PAGE_SIZE);
+}
+
 static void claims_deinit(struct claims *claims)
 {
     page_states_deinit(&claims->pages);
@@ -104,6 +116,7 @@ struct error *memory_map_read(struct runtime *runtime, bool wants_sizes, struct 
     CLEANUP(mapping_list_deinit) struct mapping_list local = {0};
     claims.mappings = &local;
     TRY(thread ? proc_list_mappings(thread, &local) : target_mappings(runtime->target, &claims.mappings));
+    claims.page_size = page_size_of(claims.mappings);
     if (!thread && !about->core_path && wants_sizes)
         TRY(claims_add_gap(&claims,
                            error_new(ERROR_UNSUPPORTED, "the process is not on this machine, so committed "

@@ -56,7 +56,7 @@ static struct error *claim_group(struct claims *claims, uint64_t page, uint64_t 
 
 struct error *claim_musl_malloc(struct claims *claims, uint64_t start, uint64_t end)
 {
-    for (uint64_t page = page_ceiling(start), size; page >= start && page < end; page += size) {
+    for (uint64_t page = page_ceiling(claims, start), size; page >= start && page < end; page += size) {
         size = MEMORY_PAGE_SIZE;
         if (page_may_have_contents(&claims->pages, page))
             TRY(error_unless_fatal(claim_group(claims, page, end, &size)));

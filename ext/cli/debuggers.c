@@ -1,6 +1,7 @@
 #include "cli/debuggers.h"
 
 #include "base/cleanup.h"
+#include "cli/gdb_choice.h"
 #include "cli/preflight.h"
 #include "dump_opening.h"
 #include "target/process_files.h"
@@ -253,6 +254,8 @@ struct error *debugger_launch(const char *debugger, struct session *session,
     CLEANUP(text_deinit) struct text core = {0};
     if (choice->core)
         TRY(dump_hand_over(session->target, &core));
+    if (choice->core && is_gdb(debugger))
+        TRY(gdb_for_core(text_string(&core), &arguments.all.items[0]));
     TRY(choice->core ? add(&arguments, "%s", text_string(&core)) : add(&arguments, "%d", choice->pid));
     if (choice->core)
         TRY(add_executable(session, &arguments));

@@ -32,11 +32,18 @@ static struct error *check_target(struct session *session, const struct profile_
     struct target *target;
     // A debugger's process must be stopped now. The CLI's never is.
     TRY(session->host.run_for ? session_target(session, &target) : session_open_target(session));
+    // Behind a debug server, it can have any CPU.
+    struct runtime *runtime = NULL;
+    if (session->host.run_for && !target_about(target)->is_local)
+        TRY(error_unless_fatal(session_runtime(session, &runtime)));
+    bool is_foreign = runtime && runtime->cpu != &cpu_x64;
     session_resume(session);
     *info = target_about(session->target);
     if ((*info)->core_path)
         return error_new(ERROR_UNSUPPORTED,
                          "a dump does not run. Profile a process, with -p PID or after attach");
+    if (is_foreign)
+        return error_new(ERROR_UNSUPPORTED, "clrlens profiles x64 processes only. Use perf or dotnet-trace");
     if (request->begins_paused && session->host.run_for)
         return error_new(ERROR_USAGE, "-paused is for the clrlens program. In a debugger, stop the process "
                                       "where sampling should begin");
