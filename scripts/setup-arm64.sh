@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The part of scripts/setup that --arm64 adds: an emulator, and in .deps/arm64 the kernel and the files of a
+# The part of scripts/setup that --arm64 adds: an emulator, and in .deps/arm64 the kernels and the files of a
 # machine for it. tests/harness/arm64_guest.py boots them.
 
 arm64=$deps/arm64
@@ -10,10 +10,22 @@ guest_modules=(virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p)
 # Runs an apt program with a state of its own, so that this machine's list of architectures stays as it is.
 arm64_apt() {
     local state=$arm64/apt
-    mkdir -p "$state/lists/partial" "$state/archives/partial"
-    touch "$state/status"
     "$1" -o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o Dir::State="$state" -o Dir::Cache="$state" \
-        -o Dir::State::status="$state/status" -o APT::Sandbox::User="$(id -un)" "${@:2}"
+        -o Dir::State::status="$state/status" -o Dir::Etc::SourceList="$state/sources.list" \
+        -o Dir::Etc::SourceParts=- -o APT::Sandbox::User="$(id -un)" "${@:2}"
+}
+
+# Takes a release's arm64 packages from the Debian mirror that this machine uses.
+use_debian_release() {
+    local mirror
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    [[ -n $mirror ]] || fail "--arm64 needs a Debian mirror in apt's sources, and apt-get update"
+    rm -rf "$arm64/apt"
+    mkdir -p "$arm64"/apt/{lists,archives}/partial
+    touch "$arm64/apt/status"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >"$arm64/apt/sources.list"
+    quietly arm64_apt apt-get update
 }
 
 # unpack_arm64 FOLDER PACKAGE...
@@ -44,12 +56,14 @@ install_arm64_kernel() {
 
 install_arm64_system() {
     [[ -e $arm64/.complete ]] && return
-    step "downloading Debian's arm64 kernel and libraries"
+    step "downloading Debian's arm64 kernels and libraries"
     rm -rf "$arm64"
-    quietly arm64_apt apt-get update
+    use_debian_release bookworm
     unpack_arm64 "$arm64/system" "${guest_packages[@]}"
     rm -rf "$arm64"/system/usr/{share,lib/*/gconv}
     install_arm64_kernel kernel linux-image-arm64
+    use_debian_release trixie
+    install_arm64_kernel kernel-16k linux-image-arm64-16k
     rm -rf "$arm64/apt"
     touch "$arm64/.complete"
 }

@@ -4,11 +4,26 @@ import contextlib
 import fcntl
 import functools
 import json
+import math
+import re
 import shutil
+import subprocess
+from dataclasses import dataclass
 
 from harness import arm64_guest, paths
 from harness.arm64_scenes import SCENES
 from harness.core_editor import CoreReader
+
+# After a scene's name, it asks for the machine with pages of 16 KiB.
+LARGE_PAGES = "-16k"
+
+
+@dataclass
+class Mapping:
+    start: int
+    end: int
+    permissions: str
+    path: str
 
 
 class Recording:
@@ -18,7 +33,7 @@ class Recording:
         self.root, self.version, self.folder = root, version, folder
         vars(self).update(json.loads((folder / "record.json").read_text()))
         self.framework = paths.framework(version, arm64_guest.within(root, arm64_guest.runtime_root(version)))
-        self.executable = root / self.program.lstrip("/")
+        self.executable = self.on_host(self.program)
         libraries = [root / "app" / name for name in [f"precompiled-{version}", *arm64_guest.LIBRARIES]]
         # For --search. `root` is the same as a debugger's sysroot.
         self.search = [self.framework, self.executable.parent, *libraries, root / "lib/aarch64-linux-gnu"]
@@ -43,6 +58,20 @@ class Recording:
         """The address of a GC handle's object, in the heap dump."""
         return self.reader.pointer(handle)
 
+    def on_host(self, path):
+        """Where one of the machine's files is."""
+        return self.root / str(path).lstrip("/")
+
+    def mappings(self, name="heap"):
+        """The kernel's list, from just before that dump."""
+        rows = re.findall(
+            r"^(\w+)-(\w+) (\S+) \w+ \S+ \d+ *(.*)$", (self.folder / f"{name}.maps").read_text(), re.MULTILINE
+        )
+        return [Mapping(int(start, 16), int(end, 16), permissions, path) for start, end, permissions, path in rows]
+
+    def page_size(self):
+        return math.gcd(*(each.start for each in self.mappings()))
+
     def method(self, label):
         return self.report["methods"][label]
 
@@ -64,16 +93,19 @@ class Studio:
         self.root = self.folder / "root"
         self.machine = None
 
-    def boot(self):
+    def boot(self, page_size):
+        self.close()
         with making(self.root / ".complete") as is_missing:
             if is_missing:
                 shutil.rmtree(self.root)
                 arm64_guest.make_root(self.root)
                 (self.root / ".complete").touch()
-        return arm64_guest.Machine(self.root, self.folder)
+        return arm64_guest.Machine(self.root, self.folder, page_size)
 
     def record(self, version, name, folder):
-        self.machine = self.machine or self.boot()
+        page_size = 16 if name.endswith(LARGE_PAGES) else 4
+        if not self.machine or self.machine.page_size != page_size:
+            self.machine = self.boot(page_size)
         shutil.rmtree(folder)
         folder.mkdir()
         started = []
@@ -83,8 +115,10 @@ class Studio:
                 started.append(arm64_guest.Guest(self.machine, version, folder, *arguments, **settings))
                 return stack.enter_context(started[-1])
 
-            notes = SCENES[name](start)
+            notes = SCENES[name.removesuffix(LARGE_PAGES)](start)
         (process,) = started
+        for core in folder.glob("*.core"):
+            subprocess.run(["fallocate", "--dig-holes", core], check=True)
         return {"pid": process.pid, "report": process.report, "program": process.program} | notes
 
     def __call__(self, version, name):
@@ -98,3 +132,4 @@ class Studio:
     def close(self):
         if self.machine:
             self.machine.close()
+        self.machine = None

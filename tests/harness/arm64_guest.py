@@ -26,6 +26,8 @@ APPS = {
     "tasks-runtime-async": "Tasks",
     "zoo": "Zoo",
 }
+# By the size of their pages in KiB. The second also has pointer authentication and SVE.
+MACHINES = {4: ("kernel", "neoverse-n1"), 16: ("kernel-16k", "max,pauth-impdef=on,sve-max-vq=2,sme=off,lpa2=off")}
 LIBRARIES = ["debug", "embedded", "relay"]
 PRECOMPILED = ["relay/Relay.dll", "zoo/Plugin.dll"]
 # Where an apphost keeps the name of its app.
@@ -105,8 +107,9 @@ def pack(folder, archive):
 class Machine:
     """Has a copy of `root` in memory, and `shared` as its /out."""
 
-    def __init__(self, root, shared, kernel="kernel", cpu="neoverse-n1"):
-        self.shared = shared
+    def __init__(self, root, shared, page_size):
+        self.shared, self.page_size = shared, page_size
+        kernel, cpu = MACHINES[page_size]
         with tempfile.NamedTemporaryFile() as archive, tempfile.TemporaryDirectory() as extra:
             shutil.copytree(paths.existing(FILES / kernel / "modules"), Path(extra) / "modules")
             pack(root, archive)

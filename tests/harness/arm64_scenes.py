@@ -43,6 +43,32 @@ def zoo(start):
     return {}
 
 
+def stubs(start):
+    """Only without W^X does the runtime log where its dynamic helpers are."""
+    process = start("zoo", DOTNET_EnableWriteXorExecute="0", DOTNET_TC_DeleteCallCountingStubsAfter="0")
+    assert process.ask("quiet") == process.ask("quiet") == "quiet"
+    heap_dump(process)
+    return {}
+
+
+def il(start):
+    process = start("zoo")
+    assert process.ask("il=/tmp/il.json") == "il"
+    process.keep("/tmp/il.json", "il.json")
+    heap_dump(process)
+    return {}
+
+
+def memory(start):
+    process = start("memory", **OPTIMIZED)
+    notes = {"mapped_by_malloc": int(process.ask("malloc"))}
+    heap_dump(process)
+    notes["os_ids"] = sorted(map(int, process.machine.run(f"ls -1 /proc/{process.pid}/task | cat").split()))
+    process.dump("full")
+    process.kill_for_core()
+    return notes
+
+
 def crash(start, how):
     settings = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": "/tmp/core"}
     process = start("stacks", f"crash={how}", DOTNET_GCHeapHardLimit="0x4000000", **settings)
@@ -116,6 +142,9 @@ SCENES = {
     "stacks": stacks,
     "stacks-optimized": functools.partial(stacks, **OPTIMIZED),
     "zoo": zoo,
+    "stubs": stubs,
+    "il": il,
+    "memory": memory,
     "objects": objects,
     "roots": roots,
     "roots-optimized": functools.partial(roots, **OPTIMIZED),

@@ -1,5 +1,6 @@
 """ip2md and codeheaps against the runtime's own log of the code that it made."""
 
+import itertools
 import re
 
 import pytest
@@ -17,6 +18,7 @@ STUB_KINDS = {
     "GenerateLookupStub": "interface-lookup",
     "GenerateVTableCallStub": "vtable-call",
     "DelegateShuffleThunk": "shuffle-thunk",
+    "emitBackToBackJump": "jump",
     "UnboxingStub": "wrapper",
     "InstantiatingStub": "wrapper",
 }
@@ -125,12 +127,24 @@ def test_collected_methods_are_gone(cli, zoo, target):
         assert result["kind"] == "gap" or f".{successors[-1]}(" in result["method"]
 
 
+def collected_jumps(cli, target, entries):
+    """A dynamic method's own jump stub is logged just before it, and goes when it does."""
+    return [
+        jump
+        for jump, body in itertools.pairwise(entries)
+        if jump.description.endswith("Jump>") and not body.is_stub and body.may_be_collected
+        if body.name not in (cli.look_up(target, [body.start])[0]["method"] or "")
+    ]
+
+
 def check_stubs(cli, target, zoo, left_out):
+    entries = runtime_logs.perf_map(zoo)
+    gone = collected_jumps(cli, target, entries)
     logged = [
-        (body, re.search(r"<(\w+)>$", body.description)[1]) for body in runtime_logs.perf_map(zoo) if body.is_stub
+        (body, re.search(r"<(\w+)>$", body.description)[1]) for body in entries if body.is_stub and body not in gone
     ]
     stubs = [(body, STUB_KINDS[kind]) for body, kind in logged if kind not in (*left_out, "JIT_CopiedWriteBarriers")]
-    assert {kind for _, kind in stubs} | {"stub-precode", "dynamic-helper"} == set(STUB_KINDS.values())
+    assert {kind for _, kind in stubs} | {"stub-precode", "dynamic-helper", "jump"} == set(STUB_KINDS.values())
     results = cli.look_up(target, [address for body, _ in stubs for address in body.probes])
     for (body, kind), result in zip([stub for stub in stubs for _ in stub[0].probes], results, strict=True):
         assert (result["kind"], result["stub"]) == ("stub", kind)

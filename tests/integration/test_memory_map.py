@@ -47,6 +47,10 @@ class Memory(Debuggee):
         wait_until_asleep(self.pid)
         self.targets = {"live": self.pid}
 
+    @property
+    def os_ids(self):
+        return sorted(int(task.name) for task in Path(f"/proc/{self.pid}/task").iterdir())
+
     def target(self, kind):
         if kind not in self.targets:
             self.targets[kind] = self.dump(kind)
@@ -116,7 +120,7 @@ def check_places(answer, memory, expected=REGIONS):
     assert found == expected
     assert region_at(answer, memory.places["local"])["os_id"] == memory.places["thread"]
     stacks = sorted(each["os_id"] for each in answer["regions"] if each["kind"] == "thread-stack")
-    assert stacks == sorted(int(task.name) for task in Path(f"/proc/{memory.pid}/task").iterdir())
+    assert stacks == memory.os_ids
 
 
 def check_sums(answer, pid):

@@ -1,6 +1,7 @@
 using System.Collections;
 using System.Globalization;
 using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Text;
@@ -58,7 +59,22 @@ public static class Report
         ? []
         : InstanceFields(type.BaseType).Concat(type.GetFields(Declared | BindingFlags.Instance).OrderBy(field => field.MetadataToken));
 
-    static JsonArray Fields(IEnumerable<FieldInfo> fields, object? owner) => [.. fields.Select(field => new JsonArray(field.Name, Describe(field.GetValue(owner), field)))];
+    // On arm64, FieldInfo.GetValue dies of SIGBUS on a field that is not aligned.
+    static object? ValueOf(FieldInfo field, object? owner)
+    {
+        if (field.IsStatic || !field.FieldType.IsPrimitive || field.DeclaringType is not { IsValueType: true, StructLayoutAttribute.Pack: 1 or 2 } type)
+            return field.GetValue(owner);
+        var method = new DynamicMethod("Read", typeof(object), [typeof(object)], type);
+        var il = method.GetILGenerator();
+        il.Emit(OpCodes.Ldarg_0);
+        il.Emit(OpCodes.Unbox, type);
+        il.Emit(OpCodes.Ldfld, field);
+        il.Emit(OpCodes.Box, field.FieldType);
+        il.Emit(OpCodes.Ret);
+        return method.CreateDelegate<Func<object?, object>>()(owner);
+    }
+
+    static JsonArray Fields(IEnumerable<FieldInfo> fields, object? owner) => [.. fields.Select(field => new JsonArray(field.Name, Describe(ValueOf(field, owner), field)))];
 
     public static JsonNode? Describe(object? value, FieldInfo? holder = null)
     {
