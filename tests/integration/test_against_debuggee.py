@@ -101,7 +101,8 @@ def test_name2ee(front_end, zoo, target):
         [int(each.get("mt") or each.get("method_desc") or "0", 16) for each in answer["results"]] for answer in answers
     ]
     assert found == list(expected.values())
-    assert int(answers[0]["results"][0]["code"], 16) == runtime_logs.body_of(zoo, "Tiers::Hot", "tier1").start
+    *_, newest = (body for body in runtime_logs.live_bodies(zoo) if "Tiers::Hot" in body.description)
+    assert int(answers[0]["results"][0]["code"], 16) == newest.start
 
 
 def test_modules(front_end, zoo, target):

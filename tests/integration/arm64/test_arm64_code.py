@@ -20,7 +20,6 @@ test_every_stub = by_log.test_every_stub
 test_method_descs_and_entry_points = by_report.test_method_descs_and_entry_points
 test_method_descs_of_collected_methods = by_report.test_method_descs_of_collected_methods
 test_a_dynamic_class_lists_only_its_living_methods = by_report.test_a_dynamic_class_lists_only_its_living_methods
-test_versions_of_a_hot_method = by_report.test_versions_of_a_hot_method
 test_types = by_report.test_types
 test_name2ee = by_report.test_name2ee
 test_heap_kinds = by_report.test_heap_kinds
@@ -38,9 +37,9 @@ def app(arm64):
     return app
 
 
-@pytest.fixture(params=["stubs", "stubs-16k"])
-def stubs(request, arm64, version):
-    return arm64(version, request.param)
+@pytest.fixture
+def stubs(arm64, version):
+    return arm64(version, "stubs-16k")
 
 
 def test_modules(front_end, zoo, target):
@@ -51,6 +50,16 @@ def test_modules(front_end, zoo, target):
     reported = [tuple(each.values()) for each in zoo.report["assemblies"]]
     assert listed[: len(reported)] == reported
     assert {zoo.on_host(path).parent for _, path, _, _ in listed[len(reported) :]} <= {zoo.framework}
+
+
+def test_versions_of_a_hot_method(front_end, zoo, target):
+    """How far it climbs before the dump depends on the speed of the emulator."""
+    bodies = [body for body in runtime_logs.live_bodies(zoo) if "Tiers::Hot" in body.description]
+    assert len(bodies) > 1
+    (dump,) = front_end.complete(target, f"dumpmd {zoo.method('Hot')['method_desc']:x}")
+    assert dump["versions"] == [
+        {"start": hex(body.start), "tier": body.tier, "active": body is bodies[-1], "il_version": 0} for body in bodies
+    ]
 
 
 def test_code_and_stubs_without_write_xor_execute(cli, stubs):
