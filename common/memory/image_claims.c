@@ -15,7 +15,7 @@ static bool may_begin_image(const struct claims *claims, const struct mapping *m
     if (mapping->path[0] != '/')
         return mapping->is_executable;
     const struct mapping *end = claims->mappings->all.items + claims->mappings->all.count;
-    if (after < end && !after->path[0])
+    while (after < end && after->path[0] != '/')
         after++;
     return after < end && strings_are_equal(after->path, mapping->path);
 }
@@ -38,6 +38,34 @@ static uint64_t loaded_end(const struct claims *claims, const struct mapping *he
     return header->path[0] == '/' ? end : header->end;
 }
 
+// The kernel does not reserve the room between the segments of what it loads itself. On arm64 that is wide
+// enough for other mappings.
+static bool is_stranger(const struct mapping *mapping, const struct mapping *header,
+                        const struct elf_module *module)
+{
+    vector_foreach (segment, &module->headers.segments) {
+        uint64_t start = module->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && start < mapping->end && mapping->start < start + segment->p_memsz)
+            return false;
+    }
+    return !mapping->is_inaccessible && !strings_are_equal(mapping->path, header->path);
+}
+
+static struct error *claim_loaded(struct claims *claims, const struct mapping *header,
+                                  const struct elf_module *module, struct region_use use)
+{
+    const struct mapping *last = claims->mappings->all.items + claims->mappings->all.count;
+    uint64_t start = header->start;
+    uint64_t end = loaded_end(claims, header, module);
+    for (const struct mapping *mapping = header + 1; mapping < last && mapping->start < end; mapping++) {
+        if (!is_stranger(mapping, header, module))
+            continue;
+        TRY(claim_range(claims, start, mapping->start, use));
+        start = mapping->end;
+    }
+    return claim_range(claims, start, end, use);
+}
+
 struct error *claim_native_images(struct claims *claims)
 {
     vector_foreach (mapping, &claims->mappings->all) {
@@ -56,7 +84,7 @@ struct error *claim_native_images(struct claims *claims)
             .load_bias = module.bias,
             .build_id = module.build_id.hex[0] ? module.build_id.hex : NULL,
         };
-        TRY(claim_range(claims, mapping->start, loaded_end(claims, mapping, &module), use));
+        TRY(claim_loaded(claims, mapping, &module, use));
     }
     return NULL;
 }

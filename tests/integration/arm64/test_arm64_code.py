@@ -158,4 +158,7 @@ def test_clru_names_the_callees_of_the_source(debugger, zoo):
 
     in_order = "Cold AlwaysOptimized NeverOptimized WithFunclets LongLoop SkipsTier0 Length Sort Hot WaitForQuietJit"
     assert callees(jitted, "Zoo.Tiers.") == in_order.split()
-    assert "Guarded" in callees(prepared, "Plugins.Entry.")
+    # Until the runtime has a callee's final code, its cell leads to a thunk.
+    first, second = (each["target"] for each in prepared["instructions"] if each["text"].startswith("blr"))
+    assert first in ("[call-thunk stub]", "Plugins.Entry.Guarded(Int32)")
+    assert second in ("[call-thunk stub]", "Plugins.Entry.Rarely(Int32)")

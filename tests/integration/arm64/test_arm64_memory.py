@@ -39,6 +39,9 @@ def test_regions_are_the_kernels_mappings(cli, memory):
             region = region_at(answer, each.start)
             assert bounds(region) == (each.start, each.end)
             assert region["kind"] == {"[heap]": "malloc-arena", "[stack]": "thread-stack"}[each.path]
+        elif each.path == "[vdso]":
+            region = region_at(answer, each.start)
+            assert (bounds(region), region["name"]) == ((each.start, each.end), each.path)
         elif each.path.endswith(".dll") or ".so" in each.path:
             kinds = {region_at(answer, address)["kind"] for address in (each.start, each.end - 1)}
             assert kinds == {"managed-image" if each.path.endswith(".dll") else "native-image"}, each
