@@ -1,6 +1,7 @@
 """dotnet-dump, the reference for names and layouts."""
 
 import re
+import subprocess
 
 from harness import front_ends, paths
 
@@ -26,6 +27,14 @@ def analyze(core, commands):
     outputs = re.split(r"<END_COMMAND_(?:OUTPUT|ERROR)>\n", transcript.stdout)[1 : len(commands) + 1]
     assert len(outputs) == len(commands), transcript.output[-3000:]
     return outputs
+
+
+def attempt(core, command):
+    """All that it prints, even if it cannot open the dump or dies."""
+    arguments = [str(each) for each in (*command_line(core), "-c", command, "-c", "exit")]
+    environment = paths.clean_environment(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
+    done = subprocess.run(arguments, input=b"", capture_output=True, env=environment, timeout=front_ends.TIMEOUT)
+    return (done.stdout + done.stderr).decode(errors="replace")
 
 
 def labelled(text):
