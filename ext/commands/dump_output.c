@@ -103,13 +103,13 @@ static const struct family {
 } families[] = {
     {"threads setthread", BIT(THREADS)},
     {"eeversion clrmodules", BIT(RUNTIME), BIT(METADATA)},
-    {"clrthreads", BIT(RUNTIME), BIT(THREADS) | BIT(STACKS) | BIT(METADATA)},
-    {"clrstack pstacks clrcrash", BIT(RUNTIME) | BIT(STACKS), FRAMES | BIT(LIBRARIES)},
+    {"clrthreads", BIT(RUNTIME), NAMES | BIT(GC_HEAP) | BIT(THREADS) | BIT(STACKS)},
+    {"clrstack pstacks clrcrash", BIT(RUNTIME) | BIT(STACKS), NAMES | FRAMES | BIT(GC_HEAP) | BIT(LIBRARIES)},
     {"ip2md dumpmd dumpmt dumpil ehinfo clru name2ee", BIT(RUNTIME), NAMES | BIT(CODE) | BIT(ASSEMBLIES)},
     {"codeheaps clrperfmap dumppgo", BIT(RUNTIME), NAMES | BIT(CODE) | BIT(ASSEMBLIES)},
     {"dumpheap eeheap gcheapstat gcwhere verifyheap heapdiff referrers dumpexceptions dumpasync",
      BIT(RUNTIME) | BIT(GC_HEAP), NAMES},
-    {"dumpobj dumpvc dumparray dumpclass dumpdelegate printexception gchandles finalizequeue syncblk "
+    {"dumpobj dumpvc dumparray dumpclass dumpdelegate pe gchandles finalizequeue syncblk "
      "taskstate threadpool threadpoolqueue timerinfo",
      BIT(RUNTIME), NAMES | BIT(GC_HEAP)},
     {"gcroot retained objsize", BIT(RUNTIME) | BIT(GC_HEAP), NAMES | FRAMES},

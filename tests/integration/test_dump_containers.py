@@ -120,8 +120,10 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_compression_is_known_by_contents(cli, small, folder, form):
     (folder / "plain.core").write_bytes(FORMS[form](small.read_bytes()))
-    info, stacks = cli.complete(folder / "plain.core", "clrinfo", "clrstack -all")
-    assert (info["target"]["dump"]["compression"], [stacks]) == (form[:4], cli.complete(small, "clrstack -all"))
+    info, stacks = cli.answers(folder / "plain.core", "clrinfo", "clrstack -all")
+    assert (info["target"]["dump"]["compression"], info["complete"]) == (form[:4], True)
+    assert [stacks] == cli.answers(small, "clrstack -all")
+    assert stacks["threads"]
 
 
 @slow
@@ -143,7 +145,7 @@ def test_a_cut_or_damaged_stream(cli, small, folder, command):
     assert 0 <= small.stat().st_size - len(left) - info["target"]["dump"]["missing_bytes"] <= 128 << 10
     assert "the dump is truncated" in info["warnings"][0]
     core.write_bytes(stream[:-2])
-    cli.complete(core, "clrstack -all")
+    assert cli.complete(core, "clrmodules") == cli.complete(small, "clrmodules")
     # Both formats end with a checksum, or with one and a length.
     core.write_bytes(stream[:-1] + bytes([stream[-1] ^ 1]))
     (threads,) = cli.answers(core, "threads")
@@ -243,7 +245,7 @@ def test_clrinfo_places_every_command(cli, small):
     placed = [name for names in info["commands"].values() for name in names]
     needing_no_dump = {"ps", "help", "clrinfo", "setclrpath", "clrsymbols", "clrsignals"}
     assert sorted(placed) == sorted({each["name"] for each in listing["commands"]} - needing_no_dump)
-    assert ("clrstack" in info["commands"]["served"], "dumpheap" in info["commands"]["served"]) == (True, False)
+    assert ("clrmodules" in info["commands"]["served"], "dumpheap" in info["commands"]["served"]) == (True, False)
     assert "--withheap" in info["advice"][0]
 
 
@@ -258,7 +260,7 @@ def test_clrinfo_names_the_kind_and_keeps_its_promises(cli, gdb, lldb, major, ki
     assert (dump["writer"], dump["scope"], dump["truncated"]) == (*KINDS[kind], False)
     assert dump["bytes"] == core.stat().st_size
     served = info["commands"]["served"]
-    assert ("clrstack" in served, "dumpheap" in served) == (True, kind not in ("mini", "triage"))
+    assert ("clrmodules" in served, "dumpheap" in served) == (True, kind not in ("mini", "triage"))
     answers = each_answer(cli, core, commands)
     assert [
         (each["command"], each["warnings"]) for each in answers if each["command"] in served and not each["complete"]
@@ -270,12 +272,12 @@ def test_clrinfo_names_the_kind_and_keeps_its_promises(cli, gdb, lldb, major, ki
 
 @slow
 def test_what_dotnet_dump_does(vast, small, folder):
-    for core in (
-        over_4_gb(vast, paths.NET10)[0],
-        over_4_gb(vast, paths.NET10, "heap")[0],
-        scattered(vast, paths.NET10)[0],
-        compress(ZSTD, small, folder / "z"),
-        compress(GZIP, small, folder / "g"),
-    ):
-        print(core, sos.attempt(core, "dumpheap -stat -type Mark")[-500:])
-    assert 0
+    outcomes = {
+        over_4_gb(vast, paths.NET10, "heap")[0]: " 1,234 ",
+        over_4_gb(vast, paths.NET10)[0]: "No CLR runtime found",
+        scattered(vast, paths.NET10)[0]: "exceeds the maximum of 10000",
+        compress(ZSTD, small, folder / "zstd"): "unknown or unsupported file format",
+        compress(GZIP, small, folder / "gzip"): "a compressed archive instead of a dump file",
+    }
+    for core, outcome in outcomes.items():
+        assert outcome in sos.attempt(core, "dumpheap -stat -type Mark")
