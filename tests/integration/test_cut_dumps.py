@@ -219,5 +219,6 @@ def test_what_dotnet_dump_does_with_a_cut(wholes, kind, folder):
     core = wholes(paths.NET10)[kind]
     cut = sparse_copy(core, folder / "cut.core")
     os.truncate(cut, CoreParts(core).main_stack.offset)
-    print(kind, sos.attempt(cut, "dumpheap -stat")[-600:])
-    assert 0
+    output = sos.attempt(cut, "dumpheap -stat")
+    outcome = {"gcore": "DumpTargetFactory.OpenDump", "kernel": "No CLR runtime found"}.get(kind, " objects, ")
+    assert (outcome in output, "truncated" in output.lower()) == (True, False), output[-2000:]
