@@ -15,6 +15,10 @@ enum { MAX_SHOWN = 40, TIMES_SHOWN = 2, LAST_SHOWN = 2, MIN_FOLD = 4, RUN_END = 
 struct error *heap_view_add_graph(struct heap_view *view)
 {
     TRY(heap_graph_open(view->runtime, &view->graph));
+    if (view->graph->roots.gaps.count && target_about(view->runtime->target)->missing_bytes)
+        TRY(out_notice(view->out,
+                       "the cut took roots, or what tells them from dead values. So objects may be "
+                       "taken for alive or dead in error, and retained sizes may be off either way"));
     vector_foreach (gap, &view->graph->roots.gaps)
         TRY(heap_view_tolerate(view, error_copy(*gap)));
     return NULL;

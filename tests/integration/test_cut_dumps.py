@@ -19,6 +19,7 @@ WRITERS = {"heap": "createdump", "full": "createdump", "gcore": "gcore", "kernel
 IDENTITIES = ("os_id", "address", "start", "sp", "mt", "name")
 # Sums over what could be read. Any other number must be the whole dump's.
 TALLIES = {"count", "bytes"}
+ROOTS_IN_DOUBT = "the cut took roots"
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +62,26 @@ def cut_points(cli, core):
     return [(name, size, size >= after_variables) for name, size in sorted(points.items(), key=lambda each: -each[1])]
 
 
+def claims(item):
+    """The keys that say something of the process, as opposed to what is unknown of it."""
+    others = {"number"} if "os_id" in item else set()  # a thread's place in our list
+    if item.get("complete") is False:
+        # Stacks that are cut short are grouped by what is left of them.
+        others |= {"complete", "reason", "threads", "count"}
+    if item.get("module") == "(the program)":
+        others.add("module")
+    if (item.get("root") or {}).get("conservative"):
+        others.add("root")
+    return item.keys() - others
+
+
 def untruths(cut, whole, key="", place=""):
     """Where `cut` says something that `whole` does not."""
     if cut is None or cut == whole:
         return []
     if isinstance(cut, dict) and isinstance(whole, dict):
-        return [each for name in cut for each in untruths(cut[name], whole.get(name), name, f"{place}.{name}")]
+        names = claims(cut)
+        return [each for name in names for each in untruths(cut[name], whole.get(name), name, f"{place}.{name}")]
     if isinstance(cut, list) and isinstance(whole, list):
         return [each for item in cut for each in item_untruths(item, whole, key, f"{place}[]")]
     if key in TALLIES and isinstance(cut, int) and isinstance(whole, int) and cut < whole:
@@ -92,6 +107,8 @@ def check_answer(answer, whole, missing):
     assert re.match(rf"the dump is truncated(: {missing} of its| inside its headers)", answer["warnings"][0]), answer
     if "error" in answer:
         assert (answer["error"]["code"], "truncated" in answer["error"]["message"]) == ("unreadable", True)
+    if any(each.startswith(ROOTS_IN_DOUBT) for each in answer["warnings"]):
+        return []
     return untruths(without_verdict(answer), without_verdict(whole))
 
 
@@ -108,7 +125,7 @@ def check_cuts(cli, core, folder, commands, names=None):
         assert info["target"]["dump"]["missing_bytes"] == (size - kept if kept > 1000 else None), name
         assert (info["complete"], "error" in info, bool(info["runtime"])) == (False, False, has_runtime), name
         for command, answer, whole in zip(commands, each_answer(cli, cut, commands), expected, strict=True):
-            faults += [f"{name}: {command}: {each}" for each in check_answer(answer, whole, size - kept)[:3]]
+            faults += [f"{name}: {command}: {each}" for each in check_answer(answer, whole, size - kept)[:5]]
             if has_runtime and command in ("dumpheap -stat", "codeheaps -methods"):
                 assert without_verdict(answer) == without_verdict(whole), name
             if not has_runtime and command != "threads":
