@@ -32,11 +32,7 @@ struct error *dump_open(const char *path, bool (*interrupted)(void *context), vo
                         struct target **target)
 {
     struct onlooker onlooker = {interrupted, context};
-    // /tmp is last, because it is often memory.
-    const char *temporary = getenv("TMPDIR");
-    const char *folders[] = {temporary && *temporary ? temporary : "/var/tmp", "/var/tmp", "/tmp", NULL};
-    struct error *error =
-        core_unpack_open(path, &(struct unpack_settings){folders, report, &onlooker}, target);
+    struct error *error = core_unpack_open(path, &(struct unpack_settings){report, &onlooker}, target);
     progress_end(&onlooker.progress);
     return error;
 }

@@ -1,5 +1,6 @@
 #include "target/core_unpack.h"
 
+#include "base/cache_directory.h"
 #include "base/cleanup.h"
 #include "target/compressed_stream.h"
 #include "target/core_file.h"
@@ -25,6 +26,7 @@ struct unpacking {
     struct compressed_stream stream;
     uint8_t *chunk;
     int copy;
+    struct text cache;
     const char *folder;
     uint64_t room;     // the free disk space at the start
     uint64_t size_cap; // 'ulimit -f'
@@ -39,13 +41,14 @@ static void unpacking_deinit(struct unpacking *work)
     compressed_stream_deinit(&work->stream);
     mapped_file_close(&work->packed);
     free(work->chunk);
+    text_deinit(&work->cache);
     close_descriptor(&work->copy);
 }
 
 static struct error *disk_error(const struct unpacking *work)
 {
     return error_new(ERROR_SYSTEM,
-                     "cannot unpack %s into %s: %s. Set XDG_CACHE_HOME to a folder with room for it",
+                     "cannot unpack %s into %s: %s. Set CLRLENS_CACHE to a folder with room for it",
                      work->path, work->folder, strerror(errno));
 }
 
@@ -67,9 +70,12 @@ static int open_unnamed(const char *folder)
 
 static struct error *create_copy(struct unpacking *work)
 {
-    for (const char *const *folder = work->settings->folders; *folder && work->copy < 0; folder++) {
-        work->folder = *folder;
-        work->copy = open_unnamed(*folder);
+    TRY(error_unless_fatal(cache_directory(&work->cache)));
+    // /tmp is last, because it is often memory.
+    const char *folders[] = {text_string(&work->cache), getenv("TMPDIR"), "/var/tmp", "/tmp"};
+    for (size_t i = 0; i < COUNT_OF(folders) && work->copy < 0; i++) {
+        work->folder = folders[i];
+        work->copy = folders[i] && folders[i][0] ? open_unnamed(folders[i]) : -1;
     }
     struct statvfs disk;
     struct rlimit limit;
@@ -96,7 +102,7 @@ static struct error *check_size(const struct unpacking *work, uint64_t size)
     if (size > work->room)
         return error_new(ERROR_SYSTEM,
                          "%s would unpack to %" PRIu64 " bytes, and %s has %" PRIu64
-                         " free. Set XDG_CACHE_HOME to a folder with more room, or unpack it yourself: 'zstd "
+                         " free. Set CLRLENS_CACHE to a folder with more room, or unpack it yourself: 'zstd "
                          "-d' reads both formats, and leaves holes for zeros",
                          work->path, size, work->folder, work->room);
     return NULL;

@@ -6,7 +6,6 @@
 #define MAX_UNPACKED_SIZE (UINT64_C(4) << 40)
 
 struct unpack_settings {
-    const char *const *folders; // the first that takes a file gets the copy; ends with NULL
     // Says how far the work has got, and fails to stop it.
     struct error *(*report)(void *context, uint64_t done, uint64_t total);
     void *context;

@@ -171,7 +171,7 @@ def test_bombs_are_refused_early(cli, folder):
     }
     for start, cause in starts.items():
         bomb.write_bytes(packed(ZSTD, start) + zeros * 2000)
-        transcript = front_ends.run([cli.program, bomb, "clrinfo"], XDG_CACHE_HOME=str(folder))
+        transcript = front_ends.run([cli.program, bomb, "clrinfo"], CLRLENS_CACHE=str(folder))
         assert (transcript.status, cause in transcript.stderr) == (1, True), transcript.stderr
     limited = front_ends.run(["prlimit", "--fsize=5000", cli.program, bomb, "clrinfo"])
     assert "'ulimit -f' allows 5000" in limited.stderr
@@ -182,7 +182,7 @@ def test_the_copy_is_sparse_and_has_no_name(cli, folder, home):
     (folder / "core").write_bytes(packed(ZSTD, core_header(8 << 20).ljust(8 << 20, b"\0")))
     (folder / "temporary").mkdir()
     cache = folder / "cache" if home == "writable" else "/proc/none"
-    environment = paths.clean_environment(XDG_CACHE_HOME=str(cache), HOME=str(cache), TMPDIR=str(folder / "temporary"))
+    environment = paths.clean_environment(CLRLENS_CACHE=str(cache), TMPDIR=str(folder / "temporary"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([cli.program, folder / "core"], env=environment, bufsize=0, **pipes) as process:
         process.stdin.write(b"threads --json\n")
@@ -199,7 +199,7 @@ def test_the_copy_is_sparse_and_has_no_name(cli, folder, home):
 def test_unpacking_shows_progress_and_stops_on_ctrl_c(cli, folder):
     size = shutil.disk_usage(folder).free // 2
     (folder / "core").write_bytes(packed(GZIP, core_header(size)) + packed(GZIP, bytes(64 << 20)) * 200)
-    environment = paths.clean_environment(XDG_CACHE_HOME=str(folder))
+    environment = paths.clean_environment(CLRLENS_CACHE=str(folder))
     with pexpect.spawn(str(cli.program), [str(folder / "core"), "clrinfo"], env=environment, timeout=120) as terminal:
         terminal.expect(r"Unpacking the dump: \d+% \(Ctrl-C stops\)")
         terminal.sendintr()
