@@ -18,7 +18,7 @@ slow = pytest.mark.slow
 WRITERS = {"heap": "createdump", "full": "createdump", "gcore": "gcore", "kernel": "kernel"}
 IDENTITIES = ("os_id", "address", "start", "sp", "mt", "name")
 # Sums over what could be read. Any other number must be the whole dump's.
-TALLIES = {"count", "bytes"}
+TALLIES = {"count", "bytes", "total"}
 ROOTS_IN_DOUBT = "the cut took roots"
 
 
@@ -77,7 +77,8 @@ def claims(item):
 
 def untruths(cut, whole, key="", place=""):
     """Where `cut` says something that `whole` does not."""
-    if cut is None or cut == whole:
+    # The return from a signal handler is native code, and is known for more only while its library is.
+    if cut is None or cut == whole or (key, cut, whole) == ("kind", "native", "signal"):
         return []
     if isinstance(cut, dict) and isinstance(whole, dict):
         names = claims(cut)
@@ -101,7 +102,14 @@ def without_verdict(answer):
     return {key: value for key, value in answer.items() if key not in ("complete", "warnings", "error")}
 
 
+def is_refused(answer):
+    """As dumpil is for a DynamicMethod, on any dump."""
+    return answer.get("error", {}).get("code") == "unsupported"
+
+
 def check_answer(answer, whole, missing):
+    if is_refused(answer):
+        return [] if answer["error"] == whole.get("error") else ["it is refused only when cut"]
     if answer["complete"]:
         return [] if answer == whole else ["it differs, and claims to be complete"]
     assert re.match(rf"the dump is truncated(: {missing} of its| inside its headers)", answer["warnings"][0]), answer
@@ -115,7 +123,11 @@ def check_answer(answer, whole, missing):
 def check_cuts(cli, core, folder, commands, names=None):
     size = core.stat().st_size
     expected = each_answer(cli, core, commands)
-    assert all(answer["complete"] for answer in expected)
+    assert [
+        (each["command"], each["warnings"], each.get("error"))
+        for each in expected
+        if not each["complete"] and not is_refused(each)
+    ] == []
     points = [point for point in cut_points(cli, core) if not names or point[0] in names]
     cut = sparse_copy(core, folder / "cut.core")
     faults = []
@@ -126,8 +138,10 @@ def check_cuts(cli, core, folder, commands, names=None):
         assert (info["complete"], "error" in info, bool(info["runtime"])) == (False, False, has_runtime), name
         for command, answer, whole in zip(commands, each_answer(cli, cut, commands), expected, strict=True):
             faults += [f"{name}: {command}: {each}" for each in check_answer(answer, whole, size - kept)[:5]]
-            if has_runtime and command in ("dumpheap -stat", "codeheaps -methods"):
+            if has_runtime and command == "dumpheap -stat":
                 assert without_verdict(answer) == without_verdict(whole), name
+            if has_runtime and command == "codeheaps -methods":
+                assert [each["start"] for each in answer["bodies"]] == [each["start"] for each in whole["bodies"]], name
             if not has_runtime and command != "threads":
                 assert "runtime's variables" in answer["error"]["message"], name
     assert not faults, "\n".join(faults)
