@@ -1,5 +1,6 @@
 #include "dump_opening.h"
 
+#include "base/cache_directory.h"
 #include "base/cleanup.h"
 #include "progress.h"
 #include "target/core_file.h"
@@ -32,7 +33,13 @@ struct error *dump_open(const char *path, bool (*interrupted)(void *context), vo
                         struct target **target)
 {
     struct onlooker onlooker = {interrupted, context};
-    struct error *error = core_unpack_open(path, &(struct unpack_settings){report, &onlooker}, target);
+    CLEANUP(text_deinit) struct text cache = {0};
+    cache_directory_name(&cache);
+    // /tmp is last, because it is often memory.
+    const char *temporary = getenv("TMPDIR");
+    const char *folders[] = {text_string(&cache), temporary ? temporary : "", "/var/tmp", "/tmp", NULL};
+    struct error *error =
+        core_unpack_open(path, &(struct unpack_settings){folders, report, &onlooker}, target);
     progress_end(&onlooker.progress);
     return error;
 }

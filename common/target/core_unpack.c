@@ -26,7 +26,6 @@ struct unpacking {
     struct compressed_stream stream;
     uint8_t *chunk;
     int copy;
-    struct text cache;
     const char *folder;
     uint64_t room;     // the free disk space at the start
     uint64_t size_cap; // 'ulimit -f'
@@ -41,7 +40,6 @@ static void unpacking_deinit(struct unpacking *work)
     compressed_stream_deinit(&work->stream);
     mapped_file_close(&work->packed);
     free(work->chunk);
-    text_deinit(&work->cache);
     close_descriptor(&work->copy);
 }
 
@@ -70,12 +68,11 @@ static int open_unnamed(const char *folder)
 
 static struct error *create_copy(struct unpacking *work)
 {
-    TRY(error_unless_fatal(cache_directory(&work->cache)));
-    // /tmp is last, because it is often memory.
-    const char *folders[] = {text_string(&work->cache), getenv("TMPDIR"), "/var/tmp", "/tmp"};
-    for (size_t i = 0; i < COUNT_OF(folders) && work->copy < 0; i++) {
-        work->folder = folders[i];
-        work->copy = folders[i] && folders[i][0] ? open_unnamed(folders[i]) : -1;
+    for (const char *const *folder = work->settings->folders; *folder && work->copy < 0; folder++) {
+        work->folder = *folder;
+        if (folder == work->settings->folders)
+            TRY(error_unless_fatal(cache_make_directory(*folder)));
+        work->copy = open_unnamed(*folder);
     }
     struct statvfs disk;
     struct rlimit limit;
