@@ -29,12 +29,12 @@ static struct error *run_sampler(struct session *session, const struct profile_r
 static struct error *check_target(struct session *session, const struct profile_request *request,
                                   const struct target_info **info)
 {
-    struct target *target;
+    struct target *target = NULL;
     // A debugger's process must be stopped now. The CLI's never is.
     TRY(session->host.run_for ? session_target(session, &target) : session_open_target(session));
     // Behind a debug server, it can have any CPU.
     struct runtime *runtime = NULL;
-    if (session->host.run_for && !target_about(target)->is_local)
+    if (target && !target_about(target)->is_local)
         TRY(error_unless_fatal(session_runtime(session, &runtime)));
     bool is_foreign = runtime && runtime->cpu != &cpu_x64;
     session_resume(session);

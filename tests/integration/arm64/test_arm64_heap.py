@@ -8,6 +8,7 @@ import test_roots
 import test_tasks
 from harness import paths
 from harness.heaps import FLAVOURS
+from test_memory_map import bounds, joined
 
 pytestmark = pytest.mark.arm64
 
@@ -77,9 +78,14 @@ def test_every_front_end_counts_what_the_debuggee_made(cli, front_end, heap):
 
 
 def test_the_gc_heap_is_committed_in_whole_pages(cli, heap):
-    (answer,) = cli.complete(heap.core, "clrmaps -kind gc-heap")
+    answer, layout = cli.complete(heap.core, "clrmaps -kind gc-heap", "eeheap -gc")
     page_size = heap.page_size()
-    assert [each for each in answer["regions"] if (int(each["start"], 16) | int(each["end"], 16)) % page_size] == []
+    runs = joined(map(bounds, answer["regions"]))
+    assert [run for run in runs if (run[0] | run[1]) % page_size] == []
+    if heap.flavour == "segments":
+        # Each begins with a page for its own header.
+        headers = {each["region"] for each in layout["gc"]["regions"] if each["generation"] != "frozen"}
+        assert headers <= {each["start"] for each in answer["regions"]}
     assert {each["generation"] for each in answer["regions"]} >= {"gen0", "gen2", "large", "pinned", "frozen"}
 
 
