@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { FIRST_PAGE_SIZE = 4096 };
+enum { FIRST_PAGE_SIZE = 4096, MAX_MAPPINGS_BACK = 8 };
 
 void build_id_from_notes(struct span notes, struct data_model model, struct build_id *id)
 {
@@ -47,6 +47,26 @@ struct error *elf_module_open(struct target *target, uint64_t base, struct elf_m
         if (!error)
             build_id_from_notes((struct span){page, size}, module->headers.model, &module->build_id);
         TRY(error_unless_fatal(error));
+    }
+    return NULL;
+}
+
+struct error *elf_module_rewind(struct target *target, const struct mapping_list *mappings,
+                                const struct mapping **header)
+{
+    const struct mapping *given = *header;
+    size_t reach = given ? MIN((size_t)(given - mappings->all.items), MAX_MAPPINGS_BACK) : 0;
+    for (size_t back = 1; back <= reach; back++) {
+        const struct mapping *earlier = given - back;
+        if (earlier->offset || strcmp(earlier->path, given->path) != 0)
+            continue;
+        CLEANUP(elf_module_deinit) struct elf_module module = {0};
+        TRY(error_unless_fatal(elf_module_open(target, earlier->start, &module)));
+        vector_foreach (segment, &module.headers.segments) {
+            if (segment->p_type == PT_LOAD &&
+                module.bias + segment->p_vaddr - segment->p_offset == given->start)
+                *header = earlier;
+        }
     }
     return NULL;
 }

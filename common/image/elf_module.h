@@ -18,6 +18,11 @@ struct elf_module {
 MUST_CHECK struct error *elf_module_open(struct target *target, uint64_t base, struct elf_module *module);
 void elf_module_deinit(struct elf_module *module);
 
+// Where pages are larger than a small image's segments, several of its mappings begin at the start of its
+// file. Given any of them, this moves `*header` to the first. Anything else it leaves alone.
+MUST_CHECK struct error *elf_module_rewind(struct target *target, const struct mapping_list *mappings,
+                                           const struct mapping **header);
+
 // Fills `id` if the notes hold one.
 void build_id_from_notes(struct span notes, struct data_model model, struct build_id *id);
 

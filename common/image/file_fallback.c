@@ -126,6 +126,8 @@ static struct error *find_source(struct file_fallback *files, uint64_t address, 
     const struct mapping *header = *mapping ? mapping_list_file_start(mappings, *mapping) : NULL;
     if (!header)
         return NULL;
+    if (!map_get(&files->by_mapping, header->start))
+        TRY(elf_module_rewind(files->target, mappings, &header));
     *source = map_get(&files->by_mapping, header->start);
     return *source || !open ? NULL : add_source(files, header, source);
 }

@@ -97,7 +97,7 @@ static struct error *find_header(struct target *target, const struct mapping_lis
         if (elf_has_magic((struct span){magic, sizeof magic}))
             *header = candidate;
     }
-    return NULL;
+    return *header && (*header)->path[0] ? elf_module_rewind(target, mappings, header) : NULL;
 }
 
 // A library without segments stands for a mapping that is no ELF image.
