@@ -95,7 +95,12 @@ static struct error *add_unregistered(struct runtime *runtime, struct code_surve
     vector_foreach (mapping, &mappings->all) {
         const struct code_area *before =
             sorted_floor(survey->areas.items, registered, sizeof *before, mapping->end - 1);
-        if (mapping_holds_unregistered_stubs(runtime, mapping) && (!before || before->end <= mapping->start))
+        if (!mapping_holds_unregistered_stubs(runtime, mapping) || (before && before->end > mapping->start))
+            continue;
+        // In a dump the vDSO has no name either.
+        struct native_library *library = NULL;
+        TRY(error_unless_fatal(native_library_find(runtime->libraries, mapping->start, &library)));
+        if (!library)
             TRY(vector_push(&survey->areas, (struct code_area){mapping->start, mapping->end}));
     }
     vector_sort(&survey->areas);
