@@ -6,10 +6,11 @@
 #include "analysis/native_step.h"
 #include "base/first_error.h"
 #include "contracts/reader.h"
+#include "image/arm64_code.h"
 
 #include <inttypes.h>
 
-enum { MAX_STACK_SWITCHES = 16 };
+enum { MAX_STACK_SWITCHES = 16, MAX_NATIVE_CALL_SIZE = 128 };
 
 struct position {
     struct registers registers;
@@ -219,11 +220,21 @@ static void mend_moved_stack(struct walk *walk, const struct transition *transit
 }
 
 // A P/Invoke stub's Frame goes on naming the native call after it has returned, while the stub calls helpers.
-static bool has_moved_on(const struct walk *walk, const struct transition *transition,
-                         const struct position *arrival)
+// On arm64 it names a place a few instructions before that call.
+static struct error *has_moved_on(const struct walk *walk, const struct transition *transition,
+                                  const struct position *arrival, bool *result)
 {
-    return walk->thread->is_cooperative && transition->cause == CAUSE_NATIVE_CALL &&
-           pc_of(walk, &arrival->registers) != pc_of(walk, &transition->registers);
+    uint64_t named = pc_of(walk, &transition->registers);
+    uint64_t real = pc_of(walk, &arrival->registers);
+    *result = walk->thread->is_cooperative && transition->cause == CAUSE_NATIVE_CALL && real != named;
+    if (!*result || walk->cpu != &cpu_arm64 || arrival->is_active || real - named > MAX_NATIVE_CALL_SIZE)
+        return NULL;
+    READER(in, walk->runtime);
+    while (named + ARM64_INSTRUCTION < real &&
+           !arm64_is_call((uint32_t)read_constant(&in, named, ARM64_INSTRUCTION)))
+        named += ARM64_INSTRUCTION;
+    *result = named + ARM64_INSTRUCTION != real;
+    return error_unless_fatal(reader_finish(&in));
 }
 
 static struct error *step_over_native_run(struct walk *walk, bool is_newest)
@@ -247,9 +258,11 @@ static struct error *step_over_native_run(struct walk *walk, bool is_newest)
             error_new(ERROR_BAD_DATA, "the unwind tables of native code disagree with the runtime's Frames");
         has_arrived = false;
     }
+    bool is_past_call = false;
+    if (has_arrived && is_newest && transition)
+        TRY(has_moved_on(walk, transition, &arrival, &is_past_call));
     if (has_arrived && (is_newest || shows_all) &&
-        (!transition || arrival_sp < sp_of(walk, &transition->registers) ||
-         (is_newest && has_moved_on(walk, transition, &arrival)))) {
+        (!transition || arrival_sp < sp_of(walk, &transition->registers) || is_past_call)) {
         walk->at = arrival;
         return NULL;
     }

@@ -62,6 +62,19 @@ uint32_t arm64_allocation(uint32_t instruction)
                                           : 0;
 }
 
+bool arm64_lowers_stack(uint32_t instruction)
+{
+    static const struct pattern push_pair = {0x29a003e0, 0xc41ffc1f};
+    static const struct pattern push_one = {0xf8100fe0, 0x040ff01f};
+    return matches(instruction, allocate) || matches(instruction, push_pair) ||
+           matches(instruction, push_one);
+}
+
+bool arm64_reloads_frame_record(uint32_t instruction)
+{
+    return matches(instruction, (struct pattern){0xa9407bbd, 0x003f8000});
+}
+
 static bool begins_with(struct span code, size_t position, const struct pattern *run, size_t count)
 {
     for (size_t i = 0; i < count; i++) {

@@ -18,6 +18,12 @@ bool arm64_is_exit(uint32_t instruction);
 // By how much it lowers the stack pointer if it is `sub sp, sp, #N`; otherwise zero.
 uint32_t arm64_allocation(uint32_t instruction);
 
+// By a constant, or as it stores.
+bool arm64_lowers_stack(uint32_t instruction);
+
+// ldp fp, lr, [fp, #N]
+bool arm64_reloads_frame_record(uint32_t instruction);
+
 enum arm64_shape {
     SHAPE_OTHER,
     SHAPE_TABLE_JUMP,    // any instruction of a PLT entry

@@ -3,7 +3,8 @@
 #include "base/cleanup.h"
 #include "image/arm64_code.h"
 
-enum { WORD_SIZE = 4, ALIGNMENT = 16, MAX_STEPS = 128, MAX_FRAME = 1 << 30, MAX_EXIT_INSTRUCTIONS = 8 };
+enum { WORD_SIZE = 4, ALIGNMENT = 16, MAX_STEPS = 128, MAX_FRAME = 1 << 30 };
+enum { MAX_EXIT_INSTRUCTIONS = 8, MAX_TAKEOVER_SIZE = 128 };
 
 // The first byte of each kind of code. The bits below it, and any further bytes, are its operands.
 enum {
@@ -266,13 +267,41 @@ static bool inherits_frame(const struct steps *prolog, const struct code_window 
     return false;
 }
 
+// Since .NET 11 such a method first takes its caller's registers out of that frame, which has no codes. Until
+// it has, it is like a function that the first tier has just called. Gives where the real prologue begins.
+static struct error *add_takeover(const struct steps *prolog, const struct code_window *code,
+                                  unwind_row_list *rows, uint32_t *start)
+{
+    uint32_t taken = 0;
+    uint32_t offset = 0;
+    for (; !arm64_lowers_stack(instruction_at(code, offset)); offset += ARM64_INSTRUCTION) {
+        if (offset == MAX_TAKEOVER_SIZE)
+            return NULL;
+        if (arm64_reloads_frame_record(instruction_at(code, offset)))
+            taken = offset + ARM64_INSTRUCTION;
+    }
+    if (!taken)
+        return NULL;
+    for (uint32_t i = prolog->own - 1; i-- && !prolog->all[i].allocated && offset > taken;)
+        offset -= ARM64_INSTRUCTION;
+    *start = offset;
+    struct frame_rule rule = {.base = ARM64_SP};
+    TRY(unwind_rows_add(rows, 0, &rule));
+    rule = rule_without(prolog, prolog->own - 1);
+    rule.is_signed = rule_without(prolog, 0).is_signed;
+    return unwind_rows_add(rows, taken, &rule);
+}
+
 static struct error *add_prolog(const struct steps *prolog, const struct code_window *code,
                                 unwind_row_list *rows)
 {
+    uint32_t start = 0;
     uint32_t length = prolog->own - inherits_frame(prolog, code);
+    if (length < prolog->own)
+        TRY(add_takeover(prolog, code, rows, &start));
     for (uint32_t done = 0; done <= length; done++) {
         struct frame_rule rule = rule_without(prolog, length - done);
-        TRY(unwind_rows_add(rows, (uint64_t)done * ARM64_INSTRUCTION, &rule));
+        TRY(unwind_rows_add(rows, start + done * ARM64_INSTRUCTION, &rule));
     }
     return NULL;
 }

@@ -22,6 +22,7 @@ struct describer {
     const struct code_survey *survey;
     struct symbol_file *file;
     struct omissions *omissions;
+    struct table_style style;
     VECTOR(struct extent) described;
     VECTOR(struct lined_function) lined;
     struct arena arena; // of those
@@ -71,7 +72,7 @@ static struct error *read_code(struct describer *describer, uint64_t start, uint
 
 static struct error *add_described(struct describer *describer, uint64_t start, uint64_t end)
 {
-    frame_table_add(&describer->file->frames, describer->runtime->cpu, start, end - start, &describer->rows,
+    frame_table_add(&describer->file->frames, &describer->style, start, end - start, &describer->rows,
                     &describer->survey->quirks);
     TRY(symbol_file_add_symbol(describer->file, start, end - start, text_string(&describer->name)));
     return vector_push(&describer->described, (struct extent){start, end});
@@ -292,7 +293,9 @@ struct error *area_symbols_add(struct runtime *runtime, const struct code_area *
                                const struct code_survey *survey, struct symbol_file *file,
                                struct omissions *omissions)
 {
-    CLEANUP(describer_deinit) struct describer describer = {runtime, area, survey, file, omissions};
+    CLEANUP(describer_deinit)
+    struct describer describer = {runtime, area, survey, file, omissions, {runtime->cpu, UINT64_MAX}};
+    TRY(return_address_strip(runtime, &describer.style.address_mask));
     file->cpu = runtime->cpu;
     enum section_kind kind = area->section.kind;
     TRY(tolerate(&describer, kind == SECTION_CODE_HEAP      ? add_heap(&describer)
@@ -319,7 +322,7 @@ struct error *trampoline_symbols_add(struct runtime *runtime, bool as_linked, st
         vector_foreach (row, &found) {
             uint64_t address = (as_linked ? 0 : module.bias) + segment->p_vaddr + row->offset;
             unwind_row_list rows = {&(struct unwind_row){0, row->rule}, 1};
-            frame_table_add(&file->frames, runtime->cpu, address - 1, 2, &rows, NULL);
+            frame_table_add(&file->frames, &(struct table_style){runtime->cpu}, address - 1, 2, &rows, NULL);
         }
     }
     return NULL;

@@ -38,6 +38,14 @@ static void put_cie(struct text *table, const struct cpu *cpu, const char *augme
     end_entry(table, start, CIE_SIZE);
 }
 
+static void put_constant(struct text *expression, uint64_t value)
+{
+    if (value <= DW_OP_lit31 - DW_OP_lit0)
+        return put_byte(expression, DW_OP_lit0 + (unsigned)value);
+    put_byte(expression, DW_OP_constu);
+    put_uleb(expression, value);
+}
+
 // Adds (top == seen) * (real - seen) to the top of the stack, for each quirk.
 static void put_corrections(struct text *expression, const frame_quirk_list *quirks, bool of_hijacks)
 {
@@ -84,28 +92,36 @@ static void put_cfa(struct text *table, const struct cpu *cpu, const struct fram
     table->failed |= expression.failed;
 }
 
-static void put_return(struct text *table, const struct cpu *cpu, const struct frame_rule *rule,
+// The debuggers learn how to strip a signed address only from a kernel's core, so the rule does it.
+static void put_return(struct text *table, const struct table_style *style, const struct frame_rule *rule,
                        const frame_quirk_list *quirks)
 {
-    if (!rule->return_slot) {
+    unsigned column = return_column(style->cpu);
+    if (!rule->return_slot && !rule->is_signed) {
         put_byte(table, DW_CFA_same_value);
-        return put_uleb(table, return_column(cpu));
+        return put_uleb(table, column);
     }
-    if (!quirks->count) {
-        put_byte(table, DW_CFA_offset | return_column(cpu));
+    if (!quirks->count && !rule->is_signed) {
+        put_byte(table, DW_CFA_offset | column);
         return put_uleb(table, rule->return_slot);
     }
     CLEANUP(text_deinit) struct text expression = {0};
-    if (rule->return_slot <= DW_OP_lit31 - DW_OP_lit0) {
-        put_byte(&expression, DW_OP_lit0 + rule->return_slot);
+    if (rule->return_slot) {
+        put_constant(&expression, rule->return_slot);
+        put_byte(&expression, DW_OP_minus);
+        put_corrections(&expression, quirks, true);
     } else {
-        put_byte(&expression, DW_OP_constu);
-        put_uleb(&expression, rule->return_slot);
+        put_byte(&expression, DW_OP_breg0 + column);
+        put_sleb(&expression, 0);
     }
-    put_byte(&expression, DW_OP_minus);
-    put_corrections(&expression, quirks, true);
-    put_byte(table, DW_CFA_expression);
-    put_uleb(table, return_column(cpu));
+    if (rule->is_signed) {
+        if (rule->return_slot)
+            put_byte(&expression, DW_OP_deref);
+        put_constant(&expression, style->address_mask);
+        put_byte(&expression, DW_OP_and);
+    }
+    put_byte(table, rule->is_signed ? DW_CFA_val_expression : DW_CFA_expression);
+    put_uleb(table, column);
     if (!expression.failed)
         put_expression(table, &expression);
     table->failed |= expression.failed;
@@ -163,9 +179,10 @@ void frame_table_add_rules(struct text *table, const struct cpu *cpu, uint64_t s
     end_entry(table, entry, STACK_WORD);
 }
 
-void frame_table_add(struct text *table, const struct cpu *cpu, uint64_t start, uint64_t size,
+void frame_table_add(struct text *table, const struct table_style *style, uint64_t start, uint64_t size,
                      const unwind_row_list *rows, const frame_quirk_list *quirks)
 {
+    const struct cpu *cpu = style->cpu;
     CLEANUP(vector_deinit) frame_quirk_list own = {0};
     for (size_t i = 0; quirks && i < quirks->count; i++) {
         struct error *error =
@@ -183,8 +200,9 @@ void frame_table_add(struct text *table, const struct cpu *cpu, uint64_t start, 
         put_cfa(table, cpu, &row->rule, row == rows->items || own.count, &own);
         put_saved(table, cpu, &row->rule, &before->rule);
         if (row->rule.return_slot != before->rule.return_slot ||
+            row->rule.is_signed != before->rule.is_signed ||
             (row == rows->items && (own.count || !row->rule.return_slot)))
-            put_return(table, cpu, &row->rule, &own);
+            put_return(table, style, &row->rule, &own);
         before = row;
     }
     end_entry(table, entry, STACK_WORD);

@@ -69,7 +69,8 @@ static struct error *add_entry(struct text *table, uint64_t code, const struct i
         TRY(vector_push(&rows, (struct unwind_row){0, first->rule}));
         for (; can_follow(*row); ++*row)
             TRY(vector_push(&rows, (struct unwind_row){(*row)->offset - first->offset, (*row)->rule}));
-        frame_table_add(table, &cpu_x64, code + first->offset, (*row)->offset - first->offset, &rows, NULL);
+        frame_table_add(table, &(struct table_style){&cpu_x64}, code + first->offset,
+                        (*row)->offset - first->offset, &rows, NULL);
     } else if (first->kind != INFERRED_NOTHING) {
         CLEANUP(text_deinit) struct text rules = {0};
         bool is_signal = first->kind == INFERRED_SIGNAL_RETURN;

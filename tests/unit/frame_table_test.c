@@ -118,7 +118,7 @@ TEST(each_row_holds_from_its_offset_to_the_next)
         {SP + 8, {[RETURN] = SP}},
     };
     CLEANUP(symbol_file_deinit) struct symbol_file file = {0};
-    frame_table_add(&file.frames, &cpu_x64, CODE, FUNCTION_SIZE, &function, NULL);
+    frame_table_add(&file.frames, &(struct table_style){&cpu_x64}, CODE, FUNCTION_SIZE, &function, NULL);
     CLEANUP(read_back_close) struct read_back reader = read_back_open(&file);
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         assert_unwinds(&reader, CODE + function_rows[i].offset, SP, expected[i]);
@@ -132,8 +132,9 @@ TEST(a_signal_frame_is_marked_and_its_neighbours_are_not)
 {
     struct unwind_row fault = {0, {X64_RSP, 1 << X64_RBP, 144, {[X64_RBP] = 144}, 136, true}};
     CLEANUP(symbol_file_deinit) struct symbol_file file = {0};
-    frame_table_add(&file.frames, &cpu_x64, CODE + 16, 2, &(unwind_row_list){&fault, 1}, NULL);
-    frame_table_add(&file.frames, &cpu_x64, CODE, 16, &function, NULL);
+    frame_table_add(&file.frames, &(struct table_style){&cpu_x64}, CODE + 16, 2,
+                    &(unwind_row_list){&fault, 1}, NULL);
+    frame_table_add(&file.frames, &(struct table_style){&cpu_x64}, CODE, 16, &function, NULL);
     CLEANUP(read_back_close) struct read_back reader = read_back_open(&file);
     assert_unwinds(&reader, CODE + 17, SP, (struct unwound){SP + 144, {[RBP] = SP, [RETURN] = SP + 8}, true});
     assert_unwinds(&reader, CODE + 15, SP, (struct unwound){SP + 16, {[RBP] = SP, [RETURN] = SP + 8}});
@@ -150,8 +151,8 @@ TEST(quirks_change_only_their_own_frame_of_their_own_function)
     };
     frame_quirk_list list = {quirks, COUNT_OF(quirks)};
     CLEANUP(symbol_file_deinit) struct symbol_file file = {0};
-    frame_table_add(&file.frames, &cpu_x64, CODE, 16, &function, &list);
-    frame_table_add(&file.frames, &cpu_x64, other, 16, &function, &list);
+    frame_table_add(&file.frames, &(struct table_style){&cpu_x64}, CODE, 16, &function, &list);
+    frame_table_add(&file.frames, &(struct table_style){&cpu_x64}, other, 16, &function, &list);
     CLEANUP(read_back_close) struct read_back reader = read_back_open(&file);
 
     assert_unwinds(&reader, CODE + 5, SP, (struct unwound){SP + 16, {[RBP] = SP, [RETURN] = original}});

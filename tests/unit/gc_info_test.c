@@ -76,6 +76,14 @@ static const uint32_t with_a_range[][2] = {
     {0, 1}, {1, 1}, {0, 1},                           // it lists rax, which is dead at its end
     {1, 1}, {6, 6}, {1, 1}, {16, 6}, {0, 1},          // and changes 6 and 16 bytes into the range
 };
+
+static const uint32_t on_arm64[][2] = {
+    {0, 1}, {1, 1}, {10, 9}, {2, 4}, // slim, with fp; 10 instructions; two calls
+    {3, 4}, {7, 4},                  // the instructions that they return to
+    {1, 1}, {1, 4}, {0, 1},          // one register, and no stack slots
+    {3, 3}, {1, 1}, {2, 4}, {0, 2},  // x19
+    {0, 1}, {0, 1}, {1, 1},          // no shared sets; it is live at the second call
+};
 // clang-format on
 
 static void liveness_deinit(struct gc_liveness *liveness)
@@ -104,6 +112,20 @@ TEST(each_call_has_its_own_slots_and_the_untracked_ones)
     ck_assert(!live.is_described && live.slots.count == 1);
     assert_fails(gc_info_liveness(&cpu_x64, info, (struct gc_query){5, 41}, &live), ERROR_BAD_DATA,
                  "GC info");
+}
+
+TEST(arm64_counts_in_instructions_and_has_groups_of_its_own)
+{
+    uint8_t bytes[32];
+    uint32_t length;
+    struct span info = pack(bytes, on_arm64, COUNT_OF(on_arm64));
+    assert_ok(gc_info_code_length(&cpu_arm64, info, &length));
+    ck_assert_uint_eq(length, 40);
+    CLEANUP(liveness_deinit) struct gc_liveness live = {0};
+    assert_ok(gc_info_liveness(&cpu_arm64, info, (struct gc_query){5, 12}, &live));
+    ck_assert(live.is_described && !live.slots.count && live.frame_register == ARM64_FP);
+    assert_ok(gc_info_liveness(&cpu_arm64, info, (struct gc_query){5, 28}, &live));
+    ck_assert(live.slots.count == 1 && live.slots.items->offset == ARM64_X19);
 }
 
 TEST(a_register_is_live_between_its_changes)

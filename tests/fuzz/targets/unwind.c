@@ -16,7 +16,7 @@ static void write_table(const struct cpu *cpu, const unwind_row_list *rows, size
     promise(rows->count && !rows->items[0].offset);
     for (size_t i = 1; i < rows->count; i++)
         promise(rows->items[i - 1].offset < rows->items[i].offset);
-    frame_table_add(&table, cpu, INPUT_ADDRESS, size, rows, NULL);
+    frame_table_add(&table, &(struct table_style){cpu, UINT32_MAX}, INPUT_ADDRESS, size, rows, NULL);
 }
 
 static void visit_x64_function(struct cursor *input)
