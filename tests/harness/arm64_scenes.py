@@ -13,6 +13,7 @@ HANG_SCENES = ["Ownerless", "Harmless", "Ring=2", "Ring=9", "Mixed", "SelfJoin",
 HANG_SCENES += ["Starved", "Finalizer"]
 CRASHES = ["unhandled", "null", "failfast", "assert", "handler", "overflow", "memory", "native", "wild", "abort"]
 HANDLES = 1700
+SPINNING_DUMPS = 2
 NO_PERF_MAP = {"DOTNET_PerfMapEnabled": "0"}
 OPTIMIZED = {"DOTNET_TieredCompilation": "0"}
 
@@ -33,6 +34,14 @@ def stacks(start, **settings):
     process = start("stacks", DOTNET_ThreadPool_ThreadsToKeepAlive="-1", **settings)
     notes = {"threads": process.tell("scenes"), "exceptions": process.tell("exceptions")}
     every_kind_of_dump(process)
+    return notes
+
+
+def signed(start):
+    """.NET 11's JIT can sign return addresses, on a CPU that has pointer authentication."""
+    process = start("stacks", DOTNET_JitPacEnabled="1")
+    notes = {"threads": process.tell("scenes")}
+    heap_dump(process)
     return notes
 
 
@@ -112,6 +121,27 @@ def roots(start, **settings):
     return notes
 
 
+def spinning(start):
+    """Threads that are stopped wherever they happen to be, and then by a GC that cannot finish."""
+    process = start("roots", **NO_PERF_MAP)
+    notes = {"spinners": process.tell("spin")}
+    for number in range(SPINNING_DUMPS):
+        process.dump("heap", f"running-{number}")
+    process.send("hold")
+    heap_dump(process)
+    return notes
+
+
+def hijacked(start):
+    """A GC that waits for a thread whose return address it has replaced. Before it, a thread with real numbers."""
+    process = start("stacks", **NO_PERF_MAP)
+    notes = {"spinner": int(process.ask("spin"))}
+    process.dump("heap", "spinning")
+    assert process.ask("collect") == "hijacked"
+    heap_dump(process)
+    return notes
+
+
 def hangs(start):
     process = start("hangs", DOTNET_EnableDiagnostics="0")
     notes = [process.tell(scene) for scene in HANG_SCENES][-1]
@@ -141,6 +171,7 @@ def pgo(start):
 SCENES = {
     "stacks": stacks,
     "stacks-optimized": functools.partial(stacks, **OPTIMIZED),
+    "signed": signed,
     "zoo": zoo,
     "stubs": stubs,
     "il": il,
@@ -148,6 +179,8 @@ SCENES = {
     "objects": objects,
     "roots": roots,
     "roots-optimized": functools.partial(roots, **OPTIMIZED),
+    "spinning": spinning,
+    "hijacked": hijacked,
     "hangs": hangs,
     "pgo": pgo,
     **{app: functools.partial(tasks, app=app) for app in ["tasks", "tasks-runtime-async"]},

@@ -29,7 +29,9 @@ class Frame:
     @property
     def is_managed(self):
         return bool(
-            re.match(r"(System|Microsoft|Stacks|Relays|Interop|DynamicClass|ILStubClass|Program)\b[.+]", self.name)
+            re.match(
+                r"(System|Internal|Microsoft|Stacks|Relays|Interop|DynamicClass|ILStubClass|Program)\b[.+]", self.name
+            )
         )
 
 

@@ -208,9 +208,15 @@ public static unsafe partial class Scenes
 
         public static void Take(object first, Witness second) => Park();
 
-        // Fill gets the runtime's buffer for the result.
+        // Fill gets the runtime's buffer for the result, but only x64 passes that as an argument.
         [MethodImpl(MethodImplOptions.AggressiveOptimization)]
-        public static Triple Make() => ((delegate*<Triple>)(delegate*<ref Triple, ref Triple>)&Fill)();
+        public static Triple Make()
+        {
+            if (RuntimeInformation.ProcessArchitecture == Architecture.X64)
+                return ((delegate*<Triple>)(delegate*<ref Triple, ref Triple>)&Fill)();
+            Triple own = default;
+            return Fill(ref own);
+        }
 
         static ref Triple Fill(ref Triple result)
         {

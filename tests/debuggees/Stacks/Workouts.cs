@@ -164,16 +164,16 @@ public static unsafe class Workouts
     static double Dawdle(double x) => Math.Sqrt(Math.Sqrt(Math.Sqrt(Math.Sqrt(Math.Sqrt(Math.Sqrt(Math.Sqrt(Math.Sqrt(x + 9))))))));
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    static long Above(long* place) => Volatile.Read(ref place[1]) + Volatile.Read(ref place[2]) + Volatile.Read(ref place[3]) + Volatile.Read(ref place[4]);
+    static long Around(long* place) => RuntimeInformation.ProcessArchitecture == Architecture.X64 ? Sum(place + 1) : Sum(place - 4);
 
     // To stop a method that has no safe point, the GC replaces its return address. This one notices.
     [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
     static void BlockOnceHijacked()
     {
         long marker = 0;
-        long before = Above(&marker);
+        long before = Around(&marker);
         Volatile.Write(ref _sum, Dawdle(Dawdle(Dawdle(Dawdle(Dawdle(Dawdle(Dawdle(Dawdle(_sum)))))))));
-        if (Above(&marker) == before)
+        if (_sum < 0 || Around(&marker) == before) // An emulator takes signals only at branches.
             return;
         fixed (byte* news = "hijacked\n"u8)
             WriteInCooperativeMode(1, news, 9);
@@ -244,4 +244,7 @@ public static unsafe class Workouts
     }
 
     public static void Mark() => getpgrp();
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static long Sum(long* words) => Volatile.Read(ref words[0]) + Volatile.Read(ref words[1]) + Volatile.Read(ref words[2]) + Volatile.Read(ref words[3]);
 }
