@@ -111,14 +111,16 @@ static struct error *frame_name_begins(struct runtime *runtime, const struct sta
     return NULL;
 }
 
-// The call pins the message, so it is the one string in the frame that makes the native call.
+// The call pins the message, so it is the one string in the frame that makes the native call. On arm64 the
+// frame holds only the address of its first character.
 static struct error *find_message(struct runtime *runtime, const struct stack_frame *frame, uint64_t end,
                                   uint64_t *message)
 {
     READER(in, runtime);
+    uint64_t inside = runtime->cpu == &cpu_arm64 ? layout_value(&in, String_m_FirstChar) : 0;
     uint64_t found = 0;
     for (uint64_t slot = frame->sp; slot < end && slot - frame->sp < PROBE_REACH; slot += STACK_WORD) {
-        uint64_t word = read_pointer(&in, slot);
+        uint64_t word = read_pointer(&in, slot) - inside;
         TRY(reader_finish(&in));
         bool is_string = false;
         TRY(error_unless_fatal(object_is_string(runtime, word, &is_string)));

@@ -5,6 +5,7 @@
 #include "contracts/nibble_map.h"
 #include "contracts/ready_to_run.h"
 #include "contracts/unwind_info.h"
+#include "image/arm64_code.h"
 #include "image/machine_code.h"
 
 #include <inttypes.h>
@@ -236,11 +237,32 @@ static struct error *add_image(struct describer *describer)
     return thunks.size ? add_stubs(describer, start, start + thunks.size, STUB_CALL_THUNK) : NULL;
 }
 
+// lldb knows a signal's frame on arm64 by this name, which it does not find in a dump's vDSO.
+static struct error *add_signal_return(struct describer *describer)
+{
+    enum { SIZE = 2 * ARM64_INSTRUCTION };
+    struct span code;
+    TRY(read_code(describer, describer->area->start, describer->area->end, &code));
+    for (size_t position = ARM64_INSTRUCTION; position < code.size; position += ARM64_INSTRUCTION) {
+        uint64_t start = describer->area->start + position;
+        if (arm64_shape_at(code, position) != SHAPE_SIGNAL_RETURN)
+            continue;
+        TRY(symbol_file_add_symbol(describer->file, start, SIZE, "__kernel_rt_sigreturn"));
+        return vector_push(&describer->described, (struct extent){start, start + SIZE});
+    }
+    return NULL;
+}
+
 // Much of a range of stubs is only reserved, and a dump leaves out more.
 static struct error *add_stub_range(struct describer *describer)
 {
     const struct code_area *area = describer->area;
     struct target *target = describer->runtime->target;
+    struct native_library *vdso = NULL;
+    if (area->section.kind == SECTION_NONE && describer->runtime->cpu == &cpu_arm64)
+        TRY(native_library_find(describer->runtime->libraries, area->start, &vdso));
+    if (vdso)
+        return error_unless_fatal(add_signal_return(describer));
     if (!target_about(target)->core_path && !stubs_may_push(area->stubs))
         return add_stubs(describer, area->start, area->end, area->stubs);
     uint64_t limit = MIN(area->end, area->start + MAX_AREA_SIZE);

@@ -95,12 +95,14 @@ static struct error *add_unregistered(struct runtime *runtime, struct code_surve
     vector_foreach (mapping, &mappings->all) {
         const struct code_area *before =
             sorted_floor(survey->areas.items, registered, sizeof *before, mapping->end - 1);
-        if (!mapping_holds_unregistered_stubs(runtime, mapping) || (before && before->end > mapping->start))
+        bool are_stubs = mapping_holds_unregistered_stubs(runtime, mapping);
+        bool may_be_vdso = runtime->cpu == &cpu_arm64 && mapping->is_executable && !mapping->path[0];
+        if ((!are_stubs && !may_be_vdso) || (before && before->end > mapping->start))
             continue;
-        // In a dump the vDSO has no name either.
+        // In a dump the vDSO has no name either. It needs describing on arm64 alone.
         struct native_library *library = NULL;
         TRY(error_unless_fatal(native_library_find(runtime->libraries, mapping->start, &library)));
-        if (!library)
+        if (library ? may_be_vdso : are_stubs)
             TRY(vector_push(&survey->areas, (struct code_area){mapping->start, mapping->end}));
     }
     vector_sort(&survey->areas);
