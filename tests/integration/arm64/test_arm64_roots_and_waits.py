@@ -76,10 +76,8 @@ def test_threads_that_are_stopped_for_a_gc_have_exact_roots(cli, arm64, version)
     # Between two handlers a frame is guessed at.
     assert {name for name in scene.spinners if guesses(roots[name])} <= {"Exceptions"}
     frames = [frame for name in scene.spinners for frame in stacks[name]["frames"]]
-    assert {frame["symbol"] for frame in frames if frame["kind"] == "transition"} >= {
-        "RedirectedThreadFrame",
-        "HijackFrame",
-    }
+    # The emulator takes signals only after branches, so a HijackFrame is rare.
+    assert "RedirectedThreadFrame" in {frame["symbol"] for frame in frames if frame["kind"] == "transition"}
 
 
 def test_the_debuggers_find_the_same_waits(cli, debugger, any_sick):

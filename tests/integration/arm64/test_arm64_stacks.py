@@ -7,7 +7,7 @@ import pytest
 import test_crashes
 import test_exceptions
 import test_stacks
-from harness import backtraces, paths
+from harness import backtraces, front_ends, paths
 from harness.front_ends import search_arguments
 from harness.scenes import IN_HANDLERS, lines_below_park, source_line
 from test_stacks import by_os_id
@@ -217,5 +217,10 @@ def test_an_overflow_is_as_deep_as_the_runtime_counted(cli, arm64, version):
 @pytest.mark.parametrize("how", ["null", "native"])
 def test_bt_goes_through_the_handlers_of_a_fault(cli, debugger, arm64, version, how):
     scene = arm64(version, f"crash-{how}")
+    if how == "native" and "lldb version 14." in front_ends.run([debugger.program, "--version"]).stdout:
+        # It cannot leave an interrupted function that has no frame.
+        fault = cli.complete(scene.core, "clrcrash")[0]["thread"]["frames"][0]
+        assert all_backtraces(debugger, scene, scene.core)[scene.victim][-1].pc == int(fault["ip"], 16)
+        return
     frames = check_backtraces(cli, debugger, scene, scene.core)[scene.victim]
     assert source_line("Failures.cs", test_crashes.WAYS[how][2])[1] in [each.line for each in frames]

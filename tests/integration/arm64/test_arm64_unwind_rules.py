@@ -21,9 +21,11 @@ TAKEOVER = bytes.fromhex("bd7b40a9")
 @pytest.fixture(scope="module")
 def printer(tmp_path_factory):
     program = tmp_path_factory.mktemp("rules") / "print_rules"
-    sources = [Path(__file__).with_name("print_rules.c"), *(paths.ROOT / "common/base").glob("*.c")]
+    sources = [Path(__file__).with_name("print_rules.c")]
+    sources += (paths.ROOT / "common/base").glob("*.c")
     sources += [paths.ROOT / f"common/image/{name}.c" for name in ("arm64_unwind", "arm64_code", "frame_rule")]
-    subprocess.run(["cc", "-O1", "-D_GNU_SOURCE", "-I", paths.ROOT / "common", *sources, "-o", program], check=True)
+    options = ["-O1", "-D_GNU_SOURCE", "-ffunction-sections", "-Wl,--gc-sections", "-I", paths.ROOT / "common"]
+    subprocess.run(["cc", *options, *sources, "-o", program], check=True)
     return program
 
 
