@@ -50,8 +50,13 @@ struct error *damage_explain(const struct session *session, struct error *failur
         "managed is found. 'clrinfo' shows what is left, and how to collect a whole dump");
 }
 
-static struct error *put_warnings(const struct target_info *info, struct writer *out)
+static struct error *put_warnings(const struct target_info *info, const struct error *failure,
+                                  struct writer *out)
 {
+    bool lacks_memory = failure ? may_come_from_cut(failure) : !writer_is_complete(out);
+    if (info->scope == SCOPE_MINI && lacks_memory)
+        TRY(out_warn_first(out, "this is a mini or triage dump, which has the stacks but little of the heap. "
+                                "'clrinfo' shows what it can serve, and how to collect a better one"));
     if (info->core->is_in_doubt)
         TRY(out_warn_first(out,
                            "the compressed file is damaged, and what was unpacked before that showed may "
@@ -74,7 +79,7 @@ struct error *damage_report(struct session *session, unsigned trips, struct erro
     if (!session->is_stopped || !target_about(session->target)->core)
         return failure;
     failure = damage_explain(session, failure);
-    struct error *error = put_warnings(target_about(session->target), out);
+    struct error *error = put_warnings(target_about(session->target), failure, out);
     if (failure)
         error_destroy(error);
     return failure ? failure : error;

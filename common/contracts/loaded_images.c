@@ -5,8 +5,7 @@
 #include "contracts/range_map.h"
 #include "contracts/reader.h"
 #include "contracts/ready_to_run.h"
-
-enum { FOUND_IN_BUNDLE = 1 };
+#include "contracts/runtime_identity.h"
 
 static struct error *read_metadata_place(struct runtime *runtime, struct loaded_image *image)
 {
@@ -73,18 +72,14 @@ static struct error *add_module(struct runtime *runtime, uint64_t address, loade
     TRY(module_read(runtime, address, &module));
     if (!module->base)
         return NULL;
-    READER(in, runtime);
-    uint64_t file = read_field(&in, read_field(&in, address, Module_PEAssembly), PEAssembly_PEImage);
-    uint64_t probe = field_address(&in, file, PEImage_ProbeExtensionResult);
     struct loaded_image image = {
         .start = module->base,
         .end = module->base + module->size,
         .module = address,
         .path = module->path,
         .is_mapped = module->is_mapped,
-        .is_bundled = read_field(&in, probe, ProbeExtensionResult_Type) == FOUND_IN_BUNDLE,
+        .is_bundled = module->is_bundled,
     };
-    TRY(error_unless_fatal(reader_finish(&in)));
     if (!image.path[0] && !image.is_bundled)
         return NULL;
     const struct error *off;
@@ -101,5 +96,17 @@ struct error *loaded_images_list(struct runtime *runtime, loaded_image_list *ima
     TRY(error_unless_fatal(modules_list(runtime, &modules)));
     vector_foreach (module, &modules)
         TRY(error_unless_fatal(add_module(runtime, *module, images)));
+    return NULL;
+}
+
+// A compressed image is mapped from no file, but only an app that has the runtime in its program has those.
+struct error *bundle_path(struct runtime *runtime, uint64_t image, const char **path)
+{
+    const struct mapping_list *mappings;
+    TRY(target_mappings(runtime->target, &mappings));
+    const struct mapping *mapping = mapping_list_find(mappings, image);
+    *path = !path_is_runtime_library(runtime->image.path) ? runtime->image.path
+            : mapping                                     ? mapping->path
+                                                          : "";
     return NULL;
 }

@@ -22,4 +22,7 @@ typedef VECTOR(struct loaded_image) loaded_image_list;
 // Leaves out what cannot be read, and fails only on a fatal error.
 MUST_CHECK struct error *loaded_images_list(struct runtime *runtime, loaded_image_list *images);
 
+// The program of a single-file app, given where one of its bundled images starts; "" if that is not known.
+MUST_CHECK struct error *bundle_path(struct runtime *runtime, uint64_t image, const char **path);
+
 MUST_CHECK struct error *image_shapes_check(struct runtime *runtime);

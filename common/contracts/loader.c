@@ -7,7 +7,8 @@
 
 #include <inttypes.h>
 
-enum { MODULE_REFLECTION_EMIT = 0x40, LAYOUT_MAPPED = 0x1, LEVEL_LOADED = 4, MAX_ASSEMBLIES = 1 << 22 };
+enum { MODULE_REFLECTION_EMIT = 0x40, LAYOUT_MAPPED = 0x1, FOUND_IN_BUNDLE = 1, LEVEL_LOADED = 4 };
+enum { MAX_ASSEMBLIES = 1 << 22 };
 
 static void read_image_layout(struct reader *in, struct module *module)
 {
@@ -17,6 +18,9 @@ static void read_image_layout(struct reader *in, struct module *module)
         return;
     module->size = (uint32_t)read_field(in, layout, PEImageLayout_Size);
     module->is_mapped = read_field(in, layout, PEImageLayout_Flags) & LAYOUT_MAPPED;
+    module->is_bundled = reader_has(in, PEImage_ProbeExtensionResult) &&
+                         read_field(in, field_address(in, image, PEImage_ProbeExtensionResult),
+                                    ProbeExtensionResult_Type) == FOUND_IN_BUNDLE;
 }
 
 struct error *module_read(struct runtime *runtime, uint64_t address, const struct module **result)

@@ -12,6 +12,7 @@ struct module {
     uint32_t flags;
     const char *path; // "" if it came from no file
     bool is_mapped;   // laid out by section, as opposed to flat as in the file
+    bool is_bundled;  // in the program of a single-file app
     bool is_dynamic;
     bool is_collectible;
     bool is_ready_to_run;

@@ -1,5 +1,6 @@
 #include "contracts/module_pdb.h"
 
+#include "contracts/loaded_images.h"
 #include "contracts/module_image.h"
 #include "contracts/reader.h"
 
@@ -87,6 +88,9 @@ static struct error *try_files(struct search *search)
     const char *name = path_base_name(path[0] ? path : search->built_at);
     name = strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
     int stem = (int)(strrchr(name, '.') ? (size_t)(strrchr(name, '.') - name) : strlen(name));
+    // That of a bundled assembly lies beside the program.
+    if (search->module->is_bundled)
+        TRY(bundle_path(search->runtime, search->module->base, &path));
     int folder = (int)(path_base_name(path) - path);
     CLEANUP(text_deinit) struct text beside = {0};
     CLEANUP(text_deinit) struct text here = {0};

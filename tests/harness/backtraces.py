@@ -66,3 +66,13 @@ def reaches_root(frames):
         return True
     in_libc = ["libc.so" in frame.library or bool(re.search("clone|start_thread", frame.name)) for frame in frames[-3:]]
     return in_libc == [False, True, True]
+
+
+def as_answer(threads):
+    """The lines of the managed frames, in the form of clrstack's JSON."""
+    return {
+        "threads": [
+            {"os_id": os_id, "frames": [{"file": each.file, "line": each.line} for each in frames if each.is_managed]}
+            for os_id, frames in threads.items()
+        ]
+    }

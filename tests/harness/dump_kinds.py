@@ -1,9 +1,12 @@
 """Dumps of a running debuggee, by each program that writes them."""
 
+import ctypes
+import os
 import re
 import resource
 import shutil
 import signal
+import time
 from pathlib import Path
 
 from harness import front_ends, paths, sos
@@ -13,16 +16,21 @@ TIMEOUT = 120
 CREATEDUMP_FLAGS = {"full": "--full", "heap": "--withheap", "mini": "--normal", "triage": "--triage"}
 # Values of /proc/PID/coredump_filter. Either kind ends the process.
 KERNEL_FILTERS = {"kernel": 0x33, "kernel-0x3f": 0x3F}
-# "collect" is dotnet-dump's default, which the process itself has createdump write.
-KINDS = [*CREATEDUMP_FLAGS, "collect", "gcore", *KERNEL_FILTERS]
+# dotnet-dump has the running process write these itself.
+COLLECT_TYPES = {"collect": "Full", "collect-heap": "Heap", "collect-mini": "Mini"}
+KINDS = [*CREATEDUMP_FLAGS, *COLLECT_TYPES, "gcore", *KERNEL_FILTERS]
+
+PTRACE_CONT = 7
+PTRACE_SEIZE = 0x4206
+WAIT_FOR_ANY_KIND = 0x40000000
 
 
 def write_dump(debuggee, kind, path):
     if kind in CREATEDUMP_FLAGS:
         createdump = paths.framework(debuggee.version, debuggee.root) / "createdump"
         run([createdump, CREATEDUMP_FLAGS[kind], "-f", path, debuggee.pid])
-    elif kind == "collect":
-        arguments = [*sos.tool(), "collect", "-p", debuggee.pid, "-o", path]
+    elif kind in COLLECT_TYPES:
+        arguments = [*sos.tool(), "collect", "-p", debuggee.pid, "--type", COLLECT_TYPES[kind], "-o", path]
         run(arguments, TMPDIR=str(debuggee.folder), DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
     elif kind == "gcore":
         gcore(debuggee.pid, path)
@@ -63,5 +71,44 @@ def kernel_core(process, path, coredump_filter=KERNEL_FILTERS["kernel"]):
     """The runtime has no handler for SIGSYS, so the process dies just as it stood."""
     collect = allow_kernel_core(process.pid, coredump_filter)
     process.send_signal(signal.SIGSYS)
+    if is_stopped(process.pid):
+        let_one_thread_take_the_signal(process.pid)
     assert process.wait(TIMEOUT) == -signal.SIGSYS
     return collect(path)
+
+
+def thread_states(pid):
+    stats = Path(f"/proc/{pid}/task").glob("*/stat")
+    return {int(each.parent.name): each.read_text().rpartition(")")[2].split()[0] for each in stats}
+
+
+def is_stopped(pid):
+    try:
+        return set(thread_states(pid).values()) == {"T"}
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def stop(pid):
+    """Hold the process still, so that all its dumps show one moment."""
+    os.kill(pid, signal.SIGSTOP)
+    deadline = time.monotonic() + TIMEOUT
+    while not is_stopped(pid):
+        assert time.monotonic() < deadline, "the debuggee does not stop"
+        time.sleep(0.01)
+
+
+def let_one_thread_take_the_signal(pid):
+    """SIGCONT would let the others run for a moment."""
+    libc = ctypes.CDLL(None)
+
+    def ptrace(request, data):
+        assert libc.ptrace(*map(ctypes.c_long, (request, pid, 0, data))) == 0
+
+    ptrace(PTRACE_SEIZE, 0)
+    signal_to_pass = 0
+    while not signal_to_pass:
+        # It also reports that it is stopped, and any SIGSTOP that an earlier tracer left.
+        _, status = os.waitpid(pid, WAIT_FOR_ANY_KIND)
+        signal_to_pass = signal.SIGSYS if os.WSTOPSIG(status) == signal.SIGSYS else 0
+        ptrace(PTRACE_CONT, signal_to_pass)

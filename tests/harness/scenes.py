@@ -80,6 +80,17 @@ class Scenes(Debuggee):
             # There it gives the method's first line for the call of the block, which belongs to none.
             assert lines == own, name
 
+    def check_own_stacks(self, answer):
+        """Hold the lines of `clrstack -all` to the threads' own StackTraces, which leave out some frames."""
+        threads = {thread["os_id"]: thread for thread in answer["threads"]}
+        # A dump without the heap lacks a PDB that was loaded from bytes.
+        for name in self.threads.keys() - {"bytes", "normal finally"}:
+            frames = threads[self.os_id(name)]["frames"]
+            ours = iter(lines_below_park((each["file"], each["line"]) for each in frames))
+            own = [(each["file"], each["line"]) for each in self.threads[name]["frames"] if each["file"]]
+            assert own or name not in ("plain", "catch", "recursion"), name
+            assert all(line in ours for line in own), name
+
 
 def lines_below_park(places):
     """The (file, line) pairs that Scenes.lines is to be compared with."""

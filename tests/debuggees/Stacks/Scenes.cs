@@ -36,7 +36,8 @@ public static unsafe class Scenes
         Start("recursion", () => Ping(300));
         Start("variables", () => new Variables().Hold(-7, "höl\"d 😀", 2.5, true, 'x', DayOfWeek.Friday, ref Sink));
         Start("näme\u001b[31m", Plain);
-        StartRelays();
+        if (Environment.GetEnvironmentVariable("STACKS_RELAYS") != "")
+            StartRelays();
         Task.Run(Awaiting);
         AwaitArrival();
     }
