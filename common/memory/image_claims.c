@@ -5,6 +5,8 @@
 #include "image/elf_module.h"
 #include "memory/claims.h"
 
+enum { MAX_ROOM_BETWEEN_SEGMENTS = 128 << 10 };
+
 // Reading a page makes it resident, so this looks only where an image can begin: at a file that is mapped
 // in several parts, or at the vDSO, which has no name in a dump.
 static bool may_begin_image(const struct claims *claims, const struct mapping *mapping)
@@ -15,7 +17,8 @@ static bool may_begin_image(const struct claims *claims, const struct mapping *m
     if (mapping->path[0] != '/')
         return mapping->is_executable;
     const struct mapping *end = claims->mappings->all.items + claims->mappings->all.count;
-    while (after < end && after->path[0] != '/')
+    while (after < end && !strings_are_equal(after->path, mapping->path) &&
+           (!after->path[0] || after->end - mapping->end <= MAX_ROOM_BETWEEN_SEGMENTS))
         after++;
     return after < end && strings_are_equal(after->path, mapping->path);
 }
