@@ -94,7 +94,7 @@ def save_arm64_functions(version, folder):
         address, size, offset = struct.unpack_from("<12xIII", file, header + 24 + optional_size + 40 * i)
         image[address : address + size] = file[offset : offset + size]
     table, size = struct.unpack_from("<II", file, header + 160)
-    for start, info in struct.iter_unpack("<II", image[table : table + size]):
+    for start, info in struct.iter_unpack("<II", image[table : table + size // 8 * 8]):
         (first,) = struct.unpack_from("<I", image, info)
         end = info + 4 * (1 + (first >> 27) + (0 if first >> 21 & 1 else first >> 22 & 31))
         code = image[start : start + min(4 * (first & 0x3FFFF), 1024)]
