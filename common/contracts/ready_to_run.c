@@ -31,6 +31,7 @@ struct image {
     VECTOR(struct prepared_method) prepared;
     // Why `prepared` lacks some, or NULL. A mini dump has only the parts of the map that its stacks need.
     const char *gap;
+    struct error failure; // has a message if the image could not be read
 };
 
 static struct error *read_prepared(struct runtime *runtime, struct image *image)
@@ -75,10 +76,10 @@ static struct error *read_image(struct runtime *runtime, const struct range_sect
     uint64_t hot_cold = hot_cold_count ? read_field(&in, info, ReadyToRunInfo_HotColdMap) : 0;
     image->entry_map = field_address(&in, info, ReadyToRunInfo_EntryPointToMethodDescMap);
     TRY(reader_finish(&in));
-    TRY(read_prepared(runtime, image));
     if (hot_cold)
         TRY(fallback_view(runtime->files, hot_cold, hot_cold_count * sizeof(uint32_t),
                           &image->hot_cold_pairs));
+    TRY(read_prepared(runtime, image));
 
     // A dump keeps the parts of the table that its stacks need, so lacking the whole is not the end.
     struct span table;
@@ -94,11 +95,19 @@ static struct error *get_image(struct runtime *runtime, const struct range_secti
                                struct image **result)
 {
     *result = map_get(&runtime->caches[CACHE_READY_TO_RUN], section->address);
-    if (*result)
-        return NULL;
-    struct image image = {0};
-    TRY(read_image(runtime, section, &image));
-    return runtime_remember(runtime, CACHE_READY_TO_RUN, section->address, &image, sizeof image, result);
+    if (!*result) {
+        // A failure is kept too: finding it anew for each frame would take time, and more of the arena.
+        struct image image = {0};
+        CLEANUP(error_cleanup) struct error *error = read_image(runtime, section, &image);
+        if (error && (error_is_fatal(error) || runtime->is_kept))
+            return TAKE(error);
+        if (error)
+            image.failure = *error;
+        if (!arena_keep_string(&runtime->arena, &image.failure.message))
+            return error_no_memory();
+        TRY(runtime_remember(runtime, CACHE_READY_TO_RUN, section->address, &image, sizeof image, result));
+    }
+    return (*result)->failure.message ? error_copy(&(*result)->failure) : NULL;
 }
 
 static uint64_t function_address(struct reader *in, const struct image *image, uint32_t index,

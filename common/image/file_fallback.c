@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "image/elf_file.h"
 
-enum { PAGE_SIZE = 4096 };
+enum { PAGE_SIZE = 4096, MAX_UNPROBED_SIZE = 8 << 20, PROBE_STEP = 1 << 18 };
 
 // An image that the target had mapped, and the file found for it.
 struct source {
@@ -203,6 +203,9 @@ struct error *fallback_view(struct file_fallback *files, uint64_t address, size_
             return NULL;
         TRY(fallback_read(files, address + size - 1, &last, 1));
     }
+    // The last byte can be in another mapping, gigabytes away.
+    for (size_t offset = 0; size > MAX_UNPROBED_SIZE && offset < size; offset += PROBE_STEP)
+        TRY(fallback_read(files, address + offset, &last, 1));
     uint8_t *copy = arena_alloc(&files->arena, size);
     if (!copy)
         return error_no_memory();

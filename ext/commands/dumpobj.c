@@ -131,10 +131,10 @@ static struct error *run_dumpvc(struct invocation *call)
     TRY(exact_type_of(runtime, method_table, &place.type));
     place.storage = place.type->storage;
     if (place.storage == ELEMENT_CLASS)
-        return error_new(ERROR_USAGE, "%s is not a struct. dumpobj shows objects", place.type->name);
+        return error_new(ERROR_NOT_FOUND, "%s is not a struct. dumpobj shows objects", place.type->name);
     if (table.is_open)
         return error_new(
-            ERROR_USAGE,
+            ERROR_NOT_FOUND,
             "%s has no generic arguments, so it has no layout. Give an instantiation's MethodTable",
             place.type->name);
     uint8_t first;

@@ -62,8 +62,8 @@ def test_wrong_input(cli, objects10):
     address = objects10.address("numbers")
     failures = [
         *FAILURES,
-        (f"dumpvc {numbers:x} {address:x}", "usage", "not a struct"),
-        (f"dumpvc {generic['mt']} {address:x}", "usage", "no generic arguments"),
+        (f"dumpvc {numbers:x} {address:x}", "not_found", "not a struct"),
+        (f"dumpvc {generic['mt']} {address:x}", "not_found", "no generic arguments"),
         (f"dumpvc {point['mt']} 1000", "unreadable", "0x1000"),
         (f"dumpclass {address:x}", "not_found", "not a MethodTable"),
     ]

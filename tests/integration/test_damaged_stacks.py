@@ -5,7 +5,7 @@ import shutil
 import struct
 
 import pytest
-from harness import paths
+from harness import front_ends, paths
 from harness.core_editor import CoreEditor
 from harness.scenes import Scenes, lines_below_park
 
@@ -144,3 +144,24 @@ def test_without_a_pdb_there_is_no_line_until_a_search_folder_has_it(cli, moved,
     assert own_lines(found, moved) == [
         (each["file"], each["line"]) for each in moved.threads["plain"]["frames"] if each["file"]
     ]
+
+
+def test_a_damaged_image_is_not_read_anew_for_each_frame(cli, all_scenes, folder):
+    core = CoreEditor(all_scenes(paths.NET11).heap, folder / "image.core")
+    info, modules, heap = cli.complete(core.path, "clrinfo", "clrmodules", "eeheap -gc")
+    header = int(info["runtime"]["descriptor"], 16)
+    image = core.pointer(int(modules["modules"][0]["address"], 16) + core.field(header, "Module", "ReadyToRunInfo"))
+    # The objects of a region pass for a megabyte of entry points, and the map of cold code is nowhere.
+    region = max(heap["gc"]["regions"], key=lambda each: each["allocated"])
+    entries = image + core.field(header, "ReadyToRunInfo", "EntryPointToMethodDescMap")
+    core.set_pointer(entries + core.field(header, "HashMap", "Buckets"), int(region["start"], 16))
+    core.set_pointer(int(region["start"], 16), region["allocated"] // 64 - 1)
+    core.set_pointer(image + core.field(header, "ReadyToRunInfo", "NumHotColdMap"), 2)
+    core.set_pointer(image + core.field(header, "ReadyToRunInfo", "HotColdMap"), 8)
+    limited = ["prlimit", "--data=20000000", paths.INSTALLED_CLI, core.path, "clrstack", "-all", "--json"]
+    (answer,) = front_ends.run(limited).answers
+    assert (answer["complete"], answer.get("error")) == (False, None)
+    assert (
+        sum("0x8 " in (thread["reason"] or "") or "0xf " in (thread["reason"] or "") for thread in answer["threads"])
+        > 20
+    )

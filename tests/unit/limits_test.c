@@ -85,6 +85,22 @@ TEST_EACH(a_descriptor_cannot_be_huge_or_deep, 2)
     target_destroy(target);
 }
 
+TEST(a_view_cannot_span_a_gap_of_gigabytes)
+{
+    static const struct file_settings search;
+    memory_init(x64_model);
+    uint64_t start = memory_add_pointer(0);
+    size_t size = (size_t)2000 * MIB;
+    memory_write_pointer(start + size - sizeof(uint64_t), 0);
+    struct target *target = memory_create_target();
+    struct file_fallback *files = file_fallback_create(target, &search);
+    struct span view;
+    cap_resources(SMALL_CAP);
+    assert_fails(fallback_view(files, start, size, &view), ERROR_UNREADABLE, "");
+    file_fallback_destroy(files);
+    target_destroy(target);
+}
+
 TEST(signatures_cannot_nest_a_million_deep)
 {
     TEXT(input);
