@@ -48,7 +48,7 @@ struct steps {
     struct step all[MAX_STEPS];
 };
 
-static struct error *damaged(void)
+NEVER_NULL static struct error *damaged(void)
 {
     return error_new(ERROR_BAD_DATA, "a method's unwind info is damaged");
 }
@@ -241,8 +241,8 @@ static struct error *read_prolog(struct span info, struct xdata_header *header, 
 
 struct error *xdata_body_rule(struct span info, struct frame_rule *rule)
 {
-    struct xdata_header header;
-    struct steps prolog;
+    struct xdata_header header = {0};
+    struct steps prolog = {0};
     TRY(read_prolog(info, &header, &prolog));
     *rule = rule_without(&prolog, 0);
     return NULL;
@@ -326,8 +326,8 @@ static struct error *add_epilog(const struct steps *epilog, uint32_t start, cons
 
 struct error *xdata_rows(struct span info, const struct code_window *code, unwind_row_list *rows)
 {
-    struct xdata_header header;
-    struct steps steps;
+    struct xdata_header header = {0};
+    struct steps steps = {0};
     TRY(read_prolog(info, &header, &steps));
     TRY(add_prolog(&steps, code, rows));
     struct frame_rule body = rule_without(&steps, 0);

@@ -241,7 +241,7 @@ static struct error *add_image(struct describer *describer)
 static struct error *add_signal_return(struct describer *describer)
 {
     enum { SIZE = 2 * ARM64_INSTRUCTION };
-    struct span code;
+    struct span code = {0};
     TRY(read_code(describer, describer->area->start, describer->area->end, &code));
     for (size_t position = ARM64_INSTRUCTION; position < code.size; position += ARM64_INSTRUCTION) {
         uint64_t start = describer->area->start + position;
