@@ -47,6 +47,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 add_subdirectory(common)

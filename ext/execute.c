@@ -4,6 +4,7 @@
 #include "base/memory_shortage.h"
 #include "commands/command.h"
 #include "damage_report.h"
+#include "files/symbol_servers.h"
 #include "output/escape.h"
 #include "target/shrink_guard.h"
 #include "words.h"
@@ -97,6 +98,8 @@ static struct error *run(struct session *session, const struct command *command,
     struct error *error = parse_arguments(words, count, &call);
     compile_watch_check_process(session);
     if (!error)
+        error = session_follow_directories(session);
+    if (!error)
         error = command->run(&call);
     if (!error)
         error = check_still_there(session);
@@ -107,6 +110,11 @@ static struct error *run(struct session *session, const struct command *command,
         vector_foreach (notice, &session->runtime->notices)
             error = error ? error : out_notice(out, *notice);
         session->runtime->notices.count = 0;
+    }
+    if (session->search.servers) {
+        vector_foreach (news, &session->search.servers->news)
+            error = error ? error : out_notice(out, *news);
+        session->search.servers->news.count = 0;
     }
     return error;
 }

@@ -42,6 +42,9 @@ static struct error *update(struct session *session, uint64_t libraries, struct 
 {
     struct symbol_keeper *keeper = &session->symbols;
     TRY(session_open_target(session));
+    // A live process stops too often for this, so there it is left to commands.
+    if (target_about(session->target)->core_path)
+        TRY(session_follow_directories(session));
     if (keeper->lacks_runtime && keeper->libraries == libraries)
         return NULL;
     struct error *error = session_require_symbols(session, omission);

@@ -153,6 +153,14 @@ class Adapter(SymbolFiles):
             raise AdapterError("no_target", "gdb does not say which file the core dump is. Use the clrlens program")
         return inferior.pid, os.fsencode(path), False
 
+    def directories(self) -> list[bytes]:
+        try:
+            sysroot = str(gdb.parameter("sysroot") or "").removeprefix("target:")
+            paths = [sysroot, *str(gdb.parameter("solib-search-path") or "").split(":")]
+        except UnicodeError:  # gdb's Python cannot give a name that is not in the locale's encoding
+            return []
+        return [os.fsencode(path) for path in paths if path]
+
     def stop_id(self) -> int:
         if not self._is_in_condition and any(thread.is_running() for thread in gdb.selected_inferior().threads()):
             raise AdapterError("not_ready", "the process is running. Stop all its threads first: interrupt -a")

@@ -1,5 +1,6 @@
 #include "lldb_host.h"
 
+#include "search_paths.h"
 #include "timed_run.h"
 
 #include <lldb/API/SBCommandInterpreter.h>
@@ -144,6 +145,13 @@ bool interrupted(void *context)
     return host_of(context).debugger.GetCommandInterpreter().WasInterrupted();
 }
 
+error *list_directories(void *context, directory_list *directories)
+{
+    for (const std::string &path : search_paths_of(host_of(context).debugger))
+        TRY(directory_list_add(directories, path.c_str(), path.size()));
+    return nullptr;
+}
+
 error *number_threads(void *context, numbered_thread_list *threads, uint64_t *current)
 {
     lldb::SBProcess process = process_of(context);
@@ -243,11 +251,12 @@ class Visit
 
 LldbHost::LldbHost()
 {
-    host callbacks = {
-        this,          write_stream,   interrupted,   identify_target, open_target,  evaluate,
-        nullptr,       number_threads, select_thread, disassemble,     load_symbols, unload_symbols,
-        amend_library, true,           add_hook,      remove_hook,     is_debugging, true,
-        nullptr,       nullptr,        run_for};
+    host callbacks = {this,          write_stream, interrupted,      identify_target,
+                      open_target,   evaluate,     list_directories, number_threads,
+                      select_thread, disassemble,  load_symbols,     unload_symbols,
+                      amend_library, true,         add_hook,         remove_hook,
+                      is_debugging,  true,         nullptr,          nullptr,
+                      run_for};
     session = session_create(&callbacks);
 }
 

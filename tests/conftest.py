@@ -8,6 +8,7 @@ from harness.arm64 import Studio
 from harness.debuggee import Debuggee
 from harness.heaps import FLAVOURS, QUICK, Heap
 from harness.scenes import Scenes
+from harness.strays import Stray
 from harness.traces import EXIT_STATUS, Trace, launch
 
 
@@ -204,3 +205,32 @@ def whole_traces(request, tmp_path_factory):
 @pytest.fixture
 def stored(whole_traces):
     return whole_traces("gdb", paths.NET10)
+
+
+@pytest.fixture(scope="session")
+def strays(tmp_path_factory):
+    made = {}
+
+    def get(version):
+        if version not in made:
+            made[version] = Stray(version, tmp_path_factory.mktemp("stray"))
+        return made[version]
+
+    yield get
+    for stray in made.values():
+        shutil.rmtree(stray.folder)
+
+
+@pytest.fixture(params=[paths.NET10, pytest.param(paths.NET11, marks=pytest.mark.slow)])
+def stray(request, strays):
+    return strays(request.param)
+
+
+@pytest.fixture
+def stray10(strays):
+    return strays(paths.NET10)
+
+
+@pytest.fixture(params=["cli", *(pytest.param(name, marks=pytest.mark.slow) for name in ("gdb", "lldb"))])
+def cli_or_slow_debugger(request):
+    return request.getfixturevalue(request.param)

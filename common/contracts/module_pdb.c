@@ -26,86 +26,100 @@ static struct error *note_rejection(struct runtime *runtime, struct module_pdb *
     if (!reason || error_is_fatal(reason))
         return reason;
     CLEANUP(text_deinit) struct text message = {0};
+    CLEANUP(text_deinit) struct text id = {0};
+    wanted_file_describe_id(&(struct wanted_file){FILE_PDB, .pdb_id = pdb->id}, &id);
     text_printf(&message,
                 "%s is ignored: %s. For source lines, put the PDB of the same build beside the assembly or "
-                "in a search folder",
-                name, reason->message);
+                "in a search folder%s%s",
+                name, reason->message, id.length ? ". It has " : "", text_string(&id));
     error_destroy(reason);
     if (!pdb->notice)
         pdb->notice = arena_string(&runtime->arena, text_string(&message));
     return pdb->notice ? text_error(&message) : error_no_memory();
 }
 
-static struct error *check_candidate(struct search *search, struct span bytes)
+static struct error *accept_pdb(void *context, struct span bytes, bool *is_accepted)
 {
-    struct module_pdb *pdb = search->pdb;
+    struct search *search = context;
     if (search->unidentified)
         return error_context(error_copy(search->unidentified), "the id that it must have cannot be read");
-    TRY(pdb_parse(bytes, &pdb->tables));
-    if (memcmp(pdb->tables.pdb_id.data, search->id, PDB_ID_SIZE) != 0)
-        return error_new(ERROR_BAD_DATA, "it belongs to another build of the assembly");
+    TRY(pdb_parse(bytes, &search->pdb->tables));
+    *is_accepted = memcmp(search->pdb->tables.pdb_id.data, search->id, PDB_ID_SIZE) == 0;
+    return NULL;
+}
+
+static struct error *refused(void *context, const char *name, const struct error *reason)
+{
+    struct search *search = context;
+    return note_rejection(search->runtime, search->pdb, name,
+                          reason ? error_copy(reason)
+                                 : error_new(ERROR_BAD_DATA, "it belongs to another build of the assembly"));
+}
+
+// The one that was accepted last.
+static struct error *adopt(struct search *search, const char *name)
+{
+    struct module_pdb *pdb = search->pdb;
     const struct table *documents = &pdb->tables.tables[TABLE_DOCUMENT];
     size_t count = documents->rows.size ? documents->count : 0;
     pdb->documents = arena_alloc(&search->runtime->arena, (count + 1) * sizeof *pdb->documents);
-    return pdb->documents ? NULL : error_no_memory();
+    pdb->name = arena_string(&search->runtime->arena, name);
+    pdb->is_usable = true;
+    pdb->notice = NULL;
+    return pdb->documents && pdb->name ? NULL : error_no_memory();
 }
 
 static struct error *try_bytes(struct search *search, const char *name, struct span bytes)
 {
-    struct error *unfit = check_candidate(search, bytes);
-    if (unfit)
-        return note_rejection(search->runtime, search->pdb, name, unfit);
-    search->pdb->is_usable = true;
-    search->pdb->notice = NULL;
-    search->pdb->name = arena_string(&search->runtime->arena, name);
-    return search->pdb->name ? NULL : error_no_memory();
+    bool is_accepted = false;
+    CLEANUP(error_cleanup) struct error *damage = accept_pdb(search, bytes, &is_accepted);
+    return is_accepted ? adopt(search, name) : refused(search, name, damage);
 }
 
-PRINTF_LIKE(2) static struct error *try_file(struct search *search, const char *format, ...)
+static struct error *try_name(struct search *search, const char *name, size_t stem)
 {
-    if (search->pdb->is_usable)
+    if (search->pdb->is_usable || !stem)
         return NULL;
-    CLEANUP(text_deinit) struct text path = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&path, format, arguments);
-    va_end(arguments);
-    TRY(text_error(&path));
-    CLEANUP(mapped_file_close) struct mapped_file file = {0};
-    struct error *error = mapped_file_open(text_string(&path), &file);
-    if (error && error->code == ERROR_PERMISSION)
-        return note_rejection(search->runtime, search->pdb, text_string(&path), error);
-    if (error)
-        return error_unless_fatal(error);
-    TRY(try_bytes(search, text_string(&path), file.contents));
-    return search->pdb->is_usable ? fallback_keep_file(search->runtime->files, &file) : NULL;
-}
-
-static struct error *try_files(struct search *search)
-{
-    // The compiler's path may be one of Windows.
-    const char *path = search->module->path;
-    const char *name = path_base_name(path[0] ? path : search->built_at);
-    name = strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
-    int stem = (int)(strrchr(name, '.') ? (size_t)(strrchr(name, '.') - name) : strlen(name));
+    struct runtime *runtime = search->runtime;
+    const char *assembly = search->module->path;
     // That of a bundled assembly lies beside the program.
     if (search->module->is_bundled)
-        TRY(bundle_path(search->runtime, search->module->base, &path));
-    int folder = (int)(path_base_name(path) - path);
-    CLEANUP(text_deinit) struct text beside = {0};
-    CLEANUP(text_deinit) struct text here = {0};
-    text_printf(&beside, "%.*s%.*s.pdb", folder, path, stem, name);
-    TRY(text_error(&beside));
-    if (path[0]) {
-        TRY(target_locate_file(search->runtime->target, text_string(&beside), &here));
-        TRY(try_file(search, "%s", text_string(&here)));
-    }
-    vector_foreach (directory, &fallback_settings(search->runtime->files)->directories) {
-        TRY(try_file(search, "%s/%.*s.pdb", *directory, stem, name));
-        if (path[0])
-            TRY(try_file(search, "%s%.*s%.*s.pdb", *directory, folder, path, stem, name));
-    }
-    return NULL;
+        TRY(bundle_path(runtime, search->module->base, &assembly));
+    CLEANUP(text_deinit) struct text path = {0};
+    text_printf(&path, "%.*s%.*s.pdb", (int)(path_base_name(assembly) - assembly), assembly, (int)stem, name);
+    TRY(text_error(&path));
+    struct wanted_file wanted = {.kind = FILE_PDB,
+                                 .recorded = text_string(&path),
+                                 .pdb_id = search->pdb->id,
+                                 .identity = search->unidentified ? "an id that cannot be read" : NULL,
+                                 .accept = accept_pdb,
+                                 .refused = refused,
+                                 .context = search};
+    CLEANUP(mapped_file_close) struct mapped_file file = {0};
+    struct error *missing = file_search(runtime->target, fallback_settings(runtime->files), &wanted, &file);
+    if (missing)
+        return error_unless_fatal(missing);
+    TRY(adopt(search, file.path));
+    return fallback_keep_file(runtime->files, &file);
+}
+
+static size_t stem_length(const char *name)
+{
+    return strrchr(name, '.') ? (size_t)(strrchr(name, '.') - name) : strlen(name);
+}
+
+// A server knows it by the compiler's name, which is another if the assembly was renamed.
+static struct error *try_files(struct search *search)
+{
+    const char *own = path_base_name(search->module->path);
+    const char *built = path_base_name(search->built_at);
+    // The compiler's path may be one of Windows.
+    built = strrchr(built, '\\') ? strrchr(built, '\\') + 1 : built;
+    size_t stem = stem_length(own);
+    TRY(try_name(search, own, stem));
+    return stem == stem_length(built) && strncmp(own, built, stem) == 0
+               ? NULL
+               : try_name(search, built, stem_length(built));
 }
 
 static struct error *try_embedded(struct search *search)
@@ -169,6 +183,11 @@ static struct error *find(struct runtime *runtime, uint64_t module, struct modul
         return TAKE(search.unidentified);
     if (!search.unidentified && !search.entries.code_view.size)
         return NULL;
+    if (!search.unidentified) {
+        pdb->id = (struct span){arena_copy(&runtime->arena, search.id, PDB_ID_SIZE), PDB_ID_SIZE};
+        if (!pdb->id.data)
+            return error_no_memory();
+    }
     TRY(try_handed_over(&search));
     TRY(try_embedded(&search));
     return try_files(&search);

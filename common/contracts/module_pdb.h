@@ -1,4 +1,4 @@
-// Finds a module's portable PDB: handed over with its bytes, beside it, in a search folder, or embedded.
+// Finds a module's portable PDB: handed over with its bytes, embedded, or wherever files are looked for.
 #pragma once
 
 #include "contracts/runtime.h"
@@ -6,6 +6,7 @@
 
 struct module_pdb {
     struct metadata tables;
+    struct span id;         // that the assembly asks for; empty where that is unknown
     const char *name;       // for messages
     const char **documents; // the names that have been asked for, by row
     const char *notice;     // why it, or a file that should have been it, is ignored

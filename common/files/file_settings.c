@@ -1,6 +1,7 @@
 #include "files/file_settings.h"
 
 #include "base/cleanup.h"
+#include "files/symbol_servers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,6 +13,7 @@ void file_settings_deinit(struct file_settings *settings)
     directory_list_deinit(&settings->debugger_directories);
     directory_list_deinit(&settings->stores);
     free(settings->cache);
+    symbol_servers_destroy(settings->servers);
     *settings = (struct file_settings){0};
 }
 

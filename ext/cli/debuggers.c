@@ -2,8 +2,10 @@
 
 #include "base/cleanup.h"
 #include "cli/gdb_choice.h"
+#include "cli/library_folders.h"
 #include "cli/preflight.h"
 #include "dump_opening.h"
+#include "files/symbol_servers.h"
 #include "target/process_files.h"
 #include "target/procfs.h"
 #include "words.h"
@@ -68,25 +70,53 @@ PRINTF_LIKE(2) static struct error *add(struct words *arguments, const char *for
     return kept && !argument.failed ? vector_push(&arguments->all, kept) : error_no_memory();
 }
 
-// Adds nothing if the file is not to be had: clrlens works without it.
-static struct error *add_executable(struct session *session, struct words *arguments)
+// A command that runs before the target is opened.
+static struct error *add_early(const char *debugger, const char *command, struct words *arguments)
 {
-    struct target *target;
+    TRY(add(arguments, "%s", is_gdb(debugger) ? "-iex" : "-O"));
+    return add(arguments, "%s", command);
+}
+
+// Adds nothing if the file is not to be had: clrlens works without it.
+static struct error *add_executable(struct target *target, struct file_fallback *files,
+                                    struct words *arguments)
+{
     const struct mapping_list *mappings;
-    TRY(session_target(session, &target));
     TRY(target_mappings(target, &mappings));
     const struct mapping *program = mapping_list_find(mappings, target_about(target)->entry_point);
-    struct file_fallback *files = file_fallback_create(target, &session->search);
-    if (!files)
-        return error_no_memory();
     struct found_file file = {0};
     struct error *error = program ? fallback_find_file(files, program->start, &file) : NULL;
     if (file.path)
         error = add(arguments, "%s%s", file.path[0] == '/' ? "" : "./", file.path);
     else if (program && error && !error_is_fatal(error))
         fprintf(stderr, "clrlens: the dump's executable was not found, so native frames will lack names\n");
-    file_fallback_destroy(files);
     return error_unless_fatal(error);
+}
+
+static struct error *add_libraries(const char *debugger, struct target *target, struct file_fallback *files,
+                                   struct words *arguments)
+{
+    CLEANUP(library_folders_deinit) struct library_folders folders = {0};
+    CLEANUP(text_deinit) struct text command = {0};
+    TRY(library_folders_find(target, files, &folders));
+    library_folders_command(&folders, is_gdb(debugger), &command);
+    TRY(text_error(&command));
+    // gdb takes whatever is at a recorded path, unless a sysroot leads it away.
+    if (folders.has_impostor && is_gdb(debugger))
+        TRY(add_early(debugger, "set sysroot /dev/null", arguments));
+    return command.length ? add_early(debugger, text_string(&command), arguments) : NULL;
+}
+
+static struct error *add_dump_files(const char *debugger, struct session *session, struct words *arguments)
+{
+    struct target *target;
+    TRY(session_target(session, &target));
+    struct file_fallback *files = file_fallback_create(target, &session->search);
+    struct error *error = files ? add_libraries(debugger, target, files, arguments) : error_no_memory();
+    if (!error)
+        error = add_executable(target, files, arguments);
+    file_fallback_destroy(files);
+    return error;
 }
 
 static struct error *add_setup(const char *debugger, const struct session *session, struct words *arguments)
@@ -100,6 +130,13 @@ static struct error *add_setup(const char *debugger, const struct session *sessi
         char quote = strchr(*directory, '\'') ? '"' : '\'';
         TRY(add(arguments, "%s", before_target));
         TRY(add(arguments, "clr setclrpath %c%s%c", quote, *directory, quote));
+    }
+    const struct symbol_servers *servers = session->search.servers;
+    for (size_t i = 0; servers && i < servers->all.count; i++) {
+        const struct symbol_server *server = &servers->all.items[i];
+        TRY(add(arguments, "%s", before_target));
+        TRY(add(arguments, "clr setsymbolserver %s'%s'",
+                server->kind == SERVER_DEBUGINFOD ? "-debuginfod " : "", server->url));
     }
     // See lldb/plugin.cpp.
     return is_gdb(debugger) || setenv("CLRLENS_LAUNCHED_LLDB", "1", 1) == 0 ? NULL : error_no_memory();
@@ -258,7 +295,7 @@ struct error *debugger_launch(const char *debugger, struct session *session,
         TRY(gdb_for_core(text_string(&core), &arguments.all.items[0]));
     TRY(choice->core ? add(&arguments, "%s", text_string(&core)) : add(&arguments, "%d", choice->pid));
     if (choice->core)
-        TRY(add_executable(session, &arguments));
+        TRY(add_dump_files(debugger, session, &arguments));
     return replace_process(&arguments, extra);
 }
 

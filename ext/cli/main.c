@@ -3,21 +3,25 @@
 #include "cli/debuggers.h"
 #include "cli/prompt.h"
 #include "commands/command.h"
+#include "files/symbol_servers.h"
 
 #include <limits.h>
 #include <stdio.h>
 
 static const char usage[] =
-    "Usage: clrlens [--search DIR]... TARGET COMMAND [ARGS]   run one command\n"
-    "       clrlens [--search DIR]... TARGET -c COMMAND...    run several; stops at a failure\n"
-    "       clrlens [--search DIR]... TARGET                  a prompt, or commands from standard input\n"
-    "       clrlens [--search DIR]... gdb|lldb TARGET [ARGS]  open that debugger, with clrlens loaded\n"
-    "       clrlens [--search DIR]... gdb|lldb [ARGS] -- PROGRAM [ARGS]   the same, ready to run a program\n"
+    "Usage: clrlens [FILES]... TARGET COMMAND [ARGS]          run one command\n"
+    "       clrlens [FILES]... TARGET -c COMMAND...           run several; stops at a failure\n"
+    "       clrlens [FILES]... TARGET                         a prompt, or commands from standard input\n"
+    "       clrlens [FILES]... gdb|lldb TARGET [ARGS]         open that debugger, with clrlens loaded\n"
+    "       clrlens [FILES]... gdb|lldb [ARGS] -- PROGRAM [ARGS]   the same, ready to run a program\n"
     "       clrlens ps                                        list the .NET processes\n"
     "       clrlens init gdb|lldb                             print the line that loads the extension\n"
     "       clrlens help [COMMAND]\n"
     "\n"
-    "TARGET is a core dump, or -p PID. --search names a folder with files that a dump needs.\n"
+    "TARGET is a core dump, or -p PID. FILES says where to look for the files that it needs:\n"
+    "  --search DIR             a folder\n"
+    "  --symbol-server URL|ms   a symbol server, or Microsoft's\n"
+    "  --debuginfod URL         a debuginfod server\n"
     "Exit status: 0 complete, 1 failed, 2 wrong usage, 3 partial.\n"
     "\n";
 
@@ -49,20 +53,51 @@ static bool is_command(const char *word)
     return command_find(word) && access(word, F_OK) != 0;
 }
 
+static struct error *add_symbol_server(struct session *session, const char *url)
+{
+    return symbol_servers_add(&session->search, SERVER_SYMBOLS,
+                              strcmp(url, "ms") == 0 ? MICROSOFT_SYMBOL_SERVER : url,
+                              DEFAULT_SERVER_MILLISECONDS);
+}
+
+static struct error *add_debuginfod(struct session *session, const char *url)
+{
+    return symbol_servers_add(&session->search, SERVER_DEBUGINFOD, url, DEFAULT_SERVER_MILLISECONDS);
+}
+
+static const struct file_option {
+    const char *name;
+    struct error *(*add)(struct session *session, const char *value);
+} file_options[] = {
+    {"--search", session_add_search_directory},
+    {"--symbol-server", add_symbol_server},
+    {"--debuginfod", add_debuginfod},
+};
+
+// Takes NAME and NAME=VALUE.
+static const struct file_option *find_file_option(const char *word)
+{
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < COUNT_OF(file_options); i++) {
+        if (strlen(file_options[i].name) == length && strncmp(word, file_options[i].name, length) == 0)
+            return &file_options[i];
+    }
+    return NULL;
+}
+
 static struct error *parse_up_to_target(char **words, struct session *session, struct command_line *line)
 {
-    static const char search_equals[] = "--search=";
     for (; *words && !line->target.core && !line->target.pid && !is_command(*words); words++) {
         const char *word = *words;
+        const struct file_option *option = find_file_option(word);
+        const char *equals = strchr(word, '=');
         bool is_pid = strcmp(word, "-p") == 0 || strcmp(word, "--pid") == 0;
-        if ((is_pid || strcmp(word, "--search") == 0) && !words[1])
+        if ((is_pid || (option && !equals)) && !words[1])
             return usage_error("a value must follow ", word);
         if (is_pid)
             TRY(parse_pid(*++words, &line->target.pid));
-        else if (strcmp(word, "--search") == 0)
-            TRY(session_add_search_directory(session, *++words));
-        else if (strncmp(word, search_equals, strlen(search_equals)) == 0)
-            TRY(session_add_search_directory(session, word + strlen(search_equals)));
+        else if (option)
+            TRY(option->add(session, equals ? equals + 1 : *++words));
         else if (word_is_flag(word, "json"))
             line->json = true;
         else if (word[0] == '-' && line->debugger)
@@ -146,8 +181,8 @@ static enum status run(char **words, struct session *session, struct command_lin
         line->json = true;
     if (!*line->rest)
         return prompt_run(session, line->json);
-    if (strcmp(*line->rest, "--search") == 0)
-        return cli_fail(usage_error("--search goes before the target", ""));
+    if (find_file_option(*line->rest))
+        return cli_fail(usage_error(find_file_option(*line->rest)->name, " goes before the target"));
     return is_command_option(*line->rest) ? run_command_options(session, line->rest, line->json)
                                           : run_words(session, line->rest, line->json);
 }

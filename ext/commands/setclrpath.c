@@ -13,7 +13,7 @@ static struct error *run_setclrpath(struct invocation *call)
         out_string(call->out, NULL, "Searching", *directory);
     out_end(call->out);
     if (!call->session->search.directories.count)
-        out_line(call->out, "Only the paths that a dump records are searched.");
+        out_line(call->out, "No search folder is set.");
     return NULL;
 }
 
@@ -25,7 +25,8 @@ const struct command setclrpath_command = {
     .summary = "Add folders in which to look for PDBs and the files that a dump needs",
     .description = "A dump often leaves out parts of libcoreclr.so and of assemblies. They are read\n"
                    "from the path that the dump records, else from DIR/NAME or DIR/RECORDED-PATH,\n"
-                   "and only from the very same build. This is the CLI's --search.",
+                   "and only from the very same build. This is the CLI's --search. clrfiles shows\n"
+                   "what is found, here or elsewhere.",
     .options = {[OPTION_CLEAR] = {"clear", "forget the folders added so far"}},
     .examples = {"setclrpath /srv/dumps/runtime", "setclrpath -clear"},
     .run = run_setclrpath,

@@ -180,6 +180,18 @@ static struct error *evaluate(void *adapter, const char *expression, uint64_t *v
     return take_number(PyObject_CallMethod(adapter, "evaluate", "s", expression), value);
 }
 
+static struct error *list_directories(void *adapter, directory_list *directories)
+{
+    OWNED list = PyObject_CallMethod(adapter, "directories", NULL);
+    for (Py_ssize_t i = 0; list && i < PyList_Size(list); i++) {
+        const char *path = PyBytes_AsString(PyList_GetItem(list, i));
+        if (!path)
+            break;
+        TRY(directory_list_add(directories, path, strlen(path)));
+    }
+    return PyErr_Occurred() ? take_exception() : NULL;
+}
+
 static struct error *number_threads(void *adapter, numbered_thread_list *threads, uint64_t *current)
 {
     OWNED list = PyObject_CallMethod(adapter, "numbered_threads", NULL);
@@ -285,6 +297,7 @@ struct session *adapter_session_create(PyObject *adapter)
         .identify_target = identify_target,
         .open_target = open_target,
         .evaluate = evaluate,
+        .list_directories = list_directories,
         .number_threads = number_threads,
         .select_thread = select_thread,
         .disassemble = disassemble,

@@ -14,13 +14,24 @@ SANITIZED = paths.ROOT / "build-sanitize/bin"
 OPTIMIZED = paths.ROOT / "build/bin"
 
 # Commands that read no dump. Every other must be in ARGUMENTS.
-NOT_FOR_DUMPS = {"bpmd", "clrprof", "clrsignals", "help", "jittrace", "ps", "setclrpath", "stoponthrow"}
+NOT_FOR_DUMPS = {
+    "bpmd",
+    "clrprof",
+    "clrsignals",
+    "help",
+    "jittrace",
+    "ps",
+    "setclrpath",
+    "setsymbolserver",
+    "stoponthrow",
+}
 
 # A run takes one line of each command. A line with a {place} is repeated for each of the dump's.
 ARGUMENTS = {
     "clrinfo": [""],
     "eeversion": [""],
     "clrmodules": ["-verbose"],
+    "clrfiles": [""],
     "threads": [""],
     "setthread": ["{thread}"],
     "clrthreads": ["", "-live -special -managedexception"],

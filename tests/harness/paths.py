@@ -55,6 +55,8 @@ def precompiled_plugin(version):
 
 
 def clean_environment(**extra):
-    """The environment without settings that would change a runtime, or let a tool reach a symbol server."""
+    """The environment without settings that would change a runtime, let a tool reach a symbol server, or let
+    clrlens find this machine's own runtimes and cache. None removes a variable."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("DOTNET_", "COMPlus_"))}
-    return {**kept, "DEBUGINFOD_URLS": "", "CLRLENS_CACHE": str(CACHE), "LC_ALL": "C.UTF-8", **extra}
+    own = {"DEBUGINFOD_URLS": "", "CLRLENS_CACHE": str(CACHE), "CLRLENS_DOTNET_ROOTS": "", "LC_ALL": "C.UTF-8"}
+    return {name: value for name, value in (kept | own | extra).items() if value is not None}

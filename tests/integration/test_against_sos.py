@@ -71,7 +71,7 @@ def test_dumpmt_of_every_loaded_type(cli, zoo):
     commands = [f"dumpmt -md {table:x}" for table in tables]
     theirs = sos.analyze(core, commands)
     texts = re.split(
-        r"(?m)^(?=Only the paths)", cli(core, stdin="".join(f"{each}\nsetclrpath\n" for each in commands)).stdout
+        r"(?m)^(?=No search folder)", cli(core, stdin="".join(f"{each}\nsetclrpath\n" for each in commands)).stdout
     )
     methods = 0
     for answer, text, output in zip(cli.complete(core, *commands), texts[:-1], theirs, strict=True):

@@ -1,0 +1,449 @@
+"""Symbol servers, all of them the tests' own on loopback. Microsoft's is only ever named without a target."""
+
+import re
+import shutil
+import signal
+import socket
+import stat
+import struct
+import subprocess
+import threading
+from pathlib import Path
+from urllib.parse import unquote
+
+import pexpect
+import pytest
+from harness import front_ends, paths
+from harness.scenes import Scenes
+from harness.strays import ask, files_under, put, row
+from harness.symbol_server import Server, build_id, contents, key_of, silence, status
+
+
+@pytest.fixture
+def server():
+    with Server() as started:
+        yield started
+
+
+@pytest.fixture
+def second_server():
+    with Server() as started:
+        yield started
+
+
+@pytest.fixture
+def cache(folder):
+    return folder / "new/cache"
+
+
+def fetch(cli, stray, cache, *settings, **environment):
+    """clrfiles' answer after each of these arguments of setsymbolserver."""
+    commands = [f"setsymbolserver {each}" for each in settings]
+    return ask(cli, stray.heap, *commands, "clrfiles", CLRLENS_CACHE=cache, **environment).answers[-1]
+
+
+def test_files_are_fetched_once_and_then_come_from_the_cache(cli_or_slow_debugger, stray, server, cache):
+    files = [*stray.one_of_each, stray.app]
+    server.publish(*files)
+    flags = ["--symbol-server", f"{server.url}/"]
+    stacks, _ = ask(
+        cli_or_slow_debugger, stray.heap, "clrstack -all", "clrfiles", flags=flags, CLRLENS_CACHE=cache
+    ).answers
+    assert stray.has_lines(stacks)
+    assert files_under(cache) == {f"symbols/{key_of(file)}" for file in files}
+    for file in files:
+        assert (cache / "symbols" / key_of(file)).read_bytes() == file.read_bytes()
+        assert server.requests.count(f"/{key_of(file)}") == 1
+    assert {stat.S_IMODE(each.stat().st_mode) for each in (cache, *cache.rglob("*"))} == {0o700, 0o600}
+    server.requests.clear()
+    (stacks,) = ask(cli_or_slow_debugger, stray.heap, "clrstack -all", CLRLENS_CACHE=cache).answers
+    assert (stray.has_lines(stacks), server.requests) == (True, [])
+
+
+def test_a_server_comes_last_and_is_asked_once_for_what_it_lacks(cli, stray10, server, cache):
+    server.publish(*stray10.one_of_each, stray10.app)
+    put(stray10.corelib, cache / "symbols" / key_of(stray10.corelib))
+    commands = [f"setsymbolserver {server.url}", "clrfiles", "clrfiles"]
+    _, first, second = ask(cli, stray10.heap, *commands, CLRLENS_CACHE=cache).answers
+    assert [row(first, file)["place"] for file in stray10.one_of_each] == ["server", "cache", "server"]
+    assert [row(second, file)["place"] for file in stray10.one_of_each] == ["cache"] * 3
+    jit = stray10.framework / "libclrjit.so"
+    assert row(first, jit)["problems"] == row(second, jit)["problems"] == f"{server.url} does not have it"
+    assert f"/{key_of(jit)}" in server.requests
+    assert len(set(server.requests)) == len(server.requests)
+    assert not any("corelib.dll" in each or "libc.so" in each for each in server.requests)
+    assert first["warnings"] == []
+
+
+def test_a_full_dump_fetches_no_assembly(cli, stray10, server, cache):
+    server.publish(*stray10.one_of_each)
+    flags = [f"--symbol-server={server.url}"]
+    stacks, _ = ask(cli, stray10.full, "clrstack -all", "clrfiles", flags=flags, CLRLENS_CACHE=cache).answers
+    assert stray10.has_lines(stacks)
+    assert not any(each.endswith(".dll") for each in server.requests)
+
+
+def test_debuginfod_is_asked_for_native_files_alone(cli_or_slow_debugger, stray10, server, cache):
+    server.routes[f"/base/buildid/{build_id(stray10.coreclr)}/executable"] = contents(stray10.coreclr)
+    flags = ["--debuginfod", f"{server.url}/base"]
+    settings, answer = ask(
+        cli_or_slow_debugger, stray10.heap, "setsymbolserver", "clrfiles", flags=flags, CLRLENS_CACHE=cache
+    ).answers
+    assert [(each["kind"], each["url"]) for each in settings["servers"]] == [("debuginfod", f"{server.url}/base")]
+    assert row(answer, stray10.coreclr)["found"] == str(cache / "symbols" / key_of(stray10.coreclr))
+    assert all(re.fullmatch("/base/buildid/[0-9a-f]+/executable", each) for each in server.requests)
+
+
+def test_nothing_is_asked_while_servers_are_off(cli_or_slow_debugger, stray10, server, cache):
+    server.publish(*stray10.one_of_each)
+    environment = dict.fromkeys(("_NT_SYMBOL_PATH", "CLRLENS_SYMBOL_SERVER", "http_proxy", "https_proxy"), server.url)
+    if cli_or_slow_debugger.name == "cli":
+        environment["DEBUGINFOD_URLS"] = server.url
+    commands = ["clrfiles", "setsymbolserver -disable", "clrfiles", "clrstack"]
+    before, settings, after, _ = ask(
+        cli_or_slow_debugger, stray10.heap, *commands, CLRLENS_CACHE=cache, no_proxy=None, **environment
+    ).answers
+    assert (row(before, stray10.coreclr)["place"], settings["servers"], after) == ("missing", [], before)
+    assert (server.connections, cache.exists()) == (0, False)
+
+
+def test_disable_turns_a_server_off_again(cli, stray10, server, cache, folder):
+    answer = fetch(cli, stray10, cache, f"{server.url} -directory '{stray10.framework}' -cache {folder}", "-disable")
+    assert (row(answer, stray10.coreclr)["place"], server.connections) == ("missing", 0)
+
+
+def test_what_the_settings_show(cli, folder):
+    def servers(*words):
+        (answer,) = cli(*words, "--json").answers
+        return [(each["kind"], each["url"], each["timeout_ms"]) for each in answer["servers"]]
+
+    microsoft = [("symbols", "https://msdl.microsoft.com/download/symbols", 240000)]
+    assert servers("setsymbolserver") == []
+    assert servers("setsymbolserver", "-ms") == servers("--symbol-server", "ms", "setsymbolserver") == microsoft
+    assert servers("--debuginfod=http://127.0.0.1:1/", "setsymbolserver", "-timeout", "0.5") == [
+        ("debuginfod", "http://127.0.0.1:1", 30000)
+    ]
+    shown = cli("setsymbolserver", "https://me:secret@127.0.0.1:1/a@b", "-cache", folder, "-directory", folder).stdout
+    assert ("https://127.0.0.1:1/a@b" in shown, "secret" in shown, shown.count(str(folder))) == (True, False, 2)
+    assert "Symbol servers are off." in cli("setsymbolserver").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("file:///tmp", "http:// or https://"),
+        ("127.0.0.1", "http:// or https://"),
+        ("http:///path", "and a host"),
+        ("-debuginfod ftp://127.0.0.1", "http:// or https://"),
+        ("http://127.0.0.1/?key=", "no query"),
+        ("-ms http://127.0.0.1", "not both"),
+        ("-timeout 0 http://127.0.0.1", "takes minutes"),
+        ("-timeout 1e9 http://127.0.0.1", "takes minutes"),
+        ("-timeout 1", "none is on"),
+        ("-directory /no/such/folder", "cannot search"),
+    ],
+)
+def test_wrong_settings(cli, words, cause):
+    transcript = cli("setsymbolserver", *words.split())
+    assert (transcript.status, cause in transcript.stderr) == (2, True)
+
+
+def test_without_libcurl_only_servers_are_refused(cli, stray10, server, folder):
+    assert "curl" not in subprocess.check_output(["readelf", "-d", cli.program], text=True)
+    for name in ("libcurl.so.4", "libcurl-gnutls.so.4"):
+        (folder / name).touch()
+    commands = ["clrfiles", f"setsymbolserver {server.url}"]
+    listing, refusal = ask(cli, stray10.full, *commands, LD_LIBRARY_PATH=folder).answers
+    assert (listing["complete"], refusal["error"]["code"]) == (True, "unsupported")
+    assert "needs libcurl.so.4" in refusal["error"]["message"]
+
+
+def redirect_chain(server, stray, length):
+    hops = [f"/{key_of(stray.coreclr)}", *(f"/hop{i}" for i in range(length))]
+    for i, hop in enumerate(hops[:-1]):
+        server.routes[hop] = status([301, 302, 303, 307, 308][i % 5], Location=hops[i + 1])
+    server.routes[hops[-1]] = contents(stray.coreclr)
+
+
+@pytest.mark.parametrize(("length", "place"), [(5, "server"), (6, "missing")])
+def test_five_redirects_are_followed(cli, stray10, server, cache, length, place):
+    redirect_chain(server, stray10, length)
+    assert row(fetch(cli, stray10, cache, server.url), stray10.coreclr)["place"] == place
+
+
+def cut_body(request):
+    request.answer(200, b"\x7fELF", Content_Length=1000)
+    request.close_connection = True
+
+
+def drip(request):
+    request.answer(200, Content_Length=1000)
+    while not request.server.closing.wait(0.02):
+        request.wfile.write(b"x")
+
+
+def hang_up(request):
+    request.close_connection = True
+
+
+SERVER_FAILURES = {
+    "500": (status(500), "HTTP status 500"),
+    "401": (status(401), "HTTP status 401"),
+    "204": (status(204), "HTTP status 204"),
+    "loop": (lambda request: request.answer(302, Location=request.path), "redirected more than 5 times"),
+    "file": (status(302, Location=f"file://{paths.ROOT}/README.md"), "protocol that is not allowed"),
+    "ftp": (lambda it: it.answer(302, Location=it.server.url.replace("http", "ftp")), "protocol that is not allowed"),
+    "cut": (cut_body, "cut short"),
+    "hang up": (hang_up, "Empty reply"),
+    "silence": (silence, "timed out"),
+    "drip": (drip, "timed out"),
+}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(each, marks=pytest.mark.slow) if each in ("silence", "drip") else each for each in SERVER_FAILURES],
+)
+def test_a_failing_server_is_reported_once_and_the_next_is_asked(cli, stray10, server, second_server, cache, kind):
+    server.otherwise, reason = SERVER_FAILURES[kind]
+    second_server.publish(stray10.coreclr)
+    commands = [f"setsymbolserver -timeout {0.03 if reason == 'timed out' else 1} {server.url}"]
+    commands += [f"setsymbolserver {second_server.url}", "clrfiles", "clrfiles", "setsymbolserver"]
+    *_, first, second, settings = ask(cli, stray10.heap, *commands, CLRLENS_CACHE=cache).answers
+    (warning,) = first["warnings"]
+    assert (f"{server.url} failed" in warning, reason in warning, first["complete"]) == (True, True, True), warning
+    assert (second["warnings"], len(set(server.requests))) == ([], 1)
+    assert len(server.requests) == (6 if kind == "loop" else 1)
+    assert reason in settings["servers"][0]["failure"]
+    assert reason in row(second, stray10.corelib)["problems"]
+    assert files_under(cache) == {f"symbols/{key_of(stray10.coreclr)}"}
+
+
+def test_reset_asks_a_failed_server_again(cli, stray10, server, cache):
+    def fail_once(request):
+        server.otherwise = status(404)
+        server.publish(stray10.coreclr)
+        request.answer(503)
+
+    server.otherwise = fail_once
+    commands = ["clrfiles", "setsymbolserver -reset", "clrfiles"]
+    before, _, after = ask(
+        cli, stray10.heap, *commands, flags=["--symbol-server", server.url], CLRLENS_CACHE=cache
+    ).answers
+    assert [row(each, stray10.coreclr)["place"] for each in (before, after)] == ["missing", "server"]
+
+
+def test_an_error_names_the_file_and_the_server_that_is_down(cli, stray10, cache):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        (answer,) = ask(cli, stray10.heap, "clrstack", flags=["--symbol-server", url], CLRLENS_CACHE=cache).answers
+    assert answer["error"]["code"] == "missing_file"
+    assert f"{build_id(stray10.coreclr)}, which was not found; {url} failed" in answer["error"]["message"]
+
+
+def without_length(body):
+    def answer(request):
+        request.answer(200, body, Content_Length=None, Connection="close")
+
+    return answer
+
+
+def wrong_answers(file, other):
+    data = file.read_bytes()
+    cut = "damaged" if file.suffix == ".pdb" else "it is cut short"
+    garbage = "damaged" if file.suffix == ".pdb" else "is another build"
+    return {
+        "other": (contents(other), "is another build"),
+        "page": (lambda request: request.answer(200, b"<html>Sign in</html>"), garbage),
+        "empty": (status(200), garbage),
+        "cut": (without_length(data[: len(data) * 3 // 4]), cut),
+        "oversize": (status(200, Content_Length=2**30 + 1), "more than the limit"),
+        "403": (status(403), "HTTP status 403"),
+    }
+
+
+@pytest.mark.parametrize("kind", ["other", "page", "empty", "cut", "oversize", "403"])
+def test_a_wrong_answer_never_enters_the_cache(cli, stray10, server, cache, kind):
+    others = {
+        stray10.framework / "libclrjit.so": paths.framework("10.0.0") / "libclrjit.so",
+        stray10.framework / "System.Console.dll": paths.framework("10.0.0") / "System.Console.dll",
+        stray10.pdb: paths.DEBUGGEES / "relay/Relay.pdb",
+    }
+    good = [stray10.coreclr, stray10.app]
+    server.publish(*good)
+    server.routes |= {f"/{key_of(file)}": wrong_answers(file, other)[kind][0] for file, other in others.items()}
+    answer = fetch(cli, stray10, cache, server.url)
+    for file, other in others.items():
+        assert row(answer, file)["place"] == "missing"
+        assert wrong_answers(file, other)[kind][1] in row(answer, file)["problems"]
+    assert files_under(cache) == {f"symbols/{key_of(file)}" for file in good}
+
+
+@pytest.mark.slow
+def test_a_body_without_end(cli, stray10, server, cache):
+    def flood(request):
+        request.answer(200, Content_Length=None, Connection="close")
+        while True:
+            request.wfile.write(bytes(1 << 20))
+
+    server.routes[f"/{key_of(stray10.coreclr)}"] = flood
+    assert "more than the limit" in row(fetch(cli, stray10, cache, server.url), stray10.coreclr)["problems"]
+    assert files_under(cache) == set()
+
+
+def test_a_spoilt_entry_of_the_cache_is_replaced(cli, stray10, server, cache, folder):
+    server.publish(stray10.coreclr)
+    entry = put(paths.framework("10.0.0") / "libcoreclr.so", folder / "own" / key_of(stray10.coreclr))
+    assert row(fetch(cli, stray10, cache, f"{server.url} -cache {folder}/own"), stray10.coreclr)["found"] == str(entry)
+    assert (entry.read_bytes() == stray10.coreclr.read_bytes(), cache.exists()) == (True, False)
+
+
+def test_a_cache_that_cannot_be_written(cli, stray10, server, folder):
+    (folder / "file").touch()
+    answer = fetch(cli, stray10, folder / "file/cache", server.url)
+    assert sum(each.startswith("nothing is downloaded: cannot make") for each in answer["warnings"]) == 1
+    assert server.connections == 0
+
+
+def rename_mapped_files(core, names):
+    """Change paths in the dump's list of mapped files. Slashes in front keep their lengths."""
+    with open(core, "r+b") as file:
+        table, _, _, _, entry_size, _ = struct.unpack_from("<QQIHHH", file.read(64), 32)
+        file.seek(table)
+        kind, _, offset, _, _, size = struct.unpack_from("<IIQQQQ", file.read(entry_size))
+        assert kind == 4
+        file.seek(offset)
+        notes = file.read(size)
+        for old, new in names.items():
+            assert bytes(old) + b"\0" in notes
+            assert len(new) < len(bytes(old))
+            notes = notes.replace(bytes(old) + b"\0", new.rjust(len(bytes(old)), b"/") + b"\0")
+        file.seek(offset)
+        file.write(notes)
+
+
+@pytest.mark.slow
+def test_hostile_names_stay_inside_the_cache_and_the_url(cli, stray, server, cache, folder):
+    fxr = next((stray.root / "host").rglob("libhostfxr.so"))
+    fetched = {
+        stray.framework / "libclrjit.so": b"a?b=c#d e&%2e%2e%2f;@\xc3\xa9`$(x)'\"",
+        stray.framework / "libhostpolicy.so": b"no/../../../../../escaped",
+    }
+    refused = {
+        stray.framework / "libSystem.Native.so": b"no/..",
+        fxr: b"..\\..\\escaped",
+        stray.root / "dotnet": b"a\r\nHost: b\x1b[2J",
+    }
+    core = shutil.copy(stray.heap, folder / "hostile.core")
+    rename_mapped_files(core, {stray.recorded(file): name for file, name in (fetched | refused).items()})
+    by_id = {build_id(file): file for file in (*fetched, *refused, stray.coreclr)}
+    server.otherwise = lambda request: next(
+        (contents(file) for each, file in by_id.items() if each in request.path), status(404)
+    )(request)
+    flags = ["--symbol-server", f"{server.url}/base"]
+    (answer,) = ask(cli, core, "clrfiles", flags=flags, CLRLENS_CACHE=cache).answers
+    names = {file: name.decode().rpartition("/")[2] for file, name in fetched.items()} | {
+        stray.coreclr: "libcoreclr.so"
+    }
+    keys = {f"{name}/elf-buildid-{build_id(file)}/{name}" for file, name in names.items()}
+    assert files_under(folder) == {"hostile.core", *(f"new/cache/symbols/{key}" for key in keys)}
+    assert all(re.fullmatch(r"/base/([\w.%-]+)/[\w-]+/\1", each) for each in server.requests)
+    assert {f"/base/{key}" for key in keys} <= {unquote(each) for each in server.requests}
+    assert sum("of such a name" in (each["problems"] or "") for each in answer["files"]) == len(refused)
+    assert "\x1b" not in cli(core, "clrfiles").stdout
+
+
+@pytest.mark.slow
+def test_tls_is_verified_and_never_left(cli, stray10, server, cache, folder):
+    certificate = folder / "server.pem"
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=127.0.0.1"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", certificate, "-out", certificate]
+    subprocess.run(request, check=True, capture_output=True)
+    with Server(certificate) as secure:
+        secure.publish(stray10.coreclr)
+        assert "certificate" in row(fetch(cli, stray10, cache, secure.url), stray10.coreclr)["problems"]
+        assert secure.requests == []
+        secure.routes[f"/{key_of(stray10.corelib)}"] = status(302, Location=f"{server.url}/plain")
+        answer = fetch(cli, stray10, cache, secure.url, SSL_CERT_FILE=certificate)
+    assert row(answer, stray10.coreclr)["found"] == str(cache / "symbols" / key_of(stray10.coreclr))
+    assert ("not allowed" in row(answer, stray10.corelib)["problems"], server.connections) == (True, 0)
+
+
+@pytest.mark.slow
+def test_progress_and_ctrl_c_on_a_terminal(front_end, stray10, server, cache):
+    data = stray10.coreclr.read_bytes()
+
+    def stall(request):
+        server.publish(stray10.coreclr)
+        request.answer(200, data[: len(data) // 2 + 1], Content_Length=len(data))
+        silence(request)
+
+    server.routes[f"/{key_of(stray10.coreclr)}"] = stall
+    words = {
+        "cli": [stray10.heap],
+        "gdb": ["gdb", stray10.heap, "-nx", "-iex", "set debuginfod enabled off", "-iex", "set pagination off"],
+        "lldb": ["lldb", stray10.heap, "-x", "-O", "settings set symbols.enable-external-lookup false"],
+    }[front_end.name]
+    prefix = "" if front_end.name == "cli" else "clr "
+    environment = paths.clean_environment(
+        CLRLENS_CACHE=str(cache),
+        no_proxy="*",
+        TERM="dumb",
+        HOME=str(cache.parent),
+        **getattr(front_end, "environment", {}),
+    )
+    program = front_end.program if front_end.name == "cli" else paths.INSTALLED_CLI
+    with pexpect.spawn(
+        str(program), [str(each) for each in words], env=environment, timeout=front_ends.TIMEOUT
+    ) as terminal:
+        terminal.sendline(f"{prefix}setsymbolserver {server.url}")
+        terminal.expect_exact("Timeout (ms)")
+        terminal.sendline(f"{prefix}clrfiles")
+        terminal.expect_exact("Downloading libcoreclr.so: 50% (Ctrl-C stops)")
+        terminal.kill(signal.SIGINT)
+        terminal.sendline(f"{prefix}eeversion")
+        terminal.expect_exact("Workstation mode")
+    assert files_under(cache) == {f"symbols/{key_of(stray10.coreclr)}"}
+
+
+@pytest.mark.slow
+def test_a_live_process_runs_while_its_files_are_fetched(cli, major, server, cache, folder):
+    app = shutil.copytree(paths.STACKS.parent, folder / "app")
+    pdb = (app / "Stacks.pdb").rename(folder / "Stacks.pdb")
+    with Scenes(major, folder, app / "Stacks.dll") as scenes:
+        tracers = []
+
+        def answer(request):
+            tracers.extend(re.findall(r"TracerPid:\s(\d+)", Path(f"/proc/{scenes.pid}/status").read_text()))
+            contents(pdb)(request)
+
+        server.routes[f"/{key_of(pdb)}"] = answer
+        options = {"flags": ["--symbol-server", server.url], "CLRLENS_CACHE": cache}
+        before = ask(cli, scenes.pid, "clrstack -all", **options)
+        assert ("Scenes.cs" in before.stdout, server.connections) == (False, 0)
+        transcript = ask(cli, scenes.pid, "clrstack -all", "clrfiles", "clrstack -all", **options)
+    _, listing, after = transcript.answers
+    assert (row(listing, pdb)["place"], tracers, listing["missing_images"]) == ("server", ["0"], 0)
+    assert "Scenes.cs" in str(after)
+
+
+@pytest.mark.slow
+def test_two_sessions_fill_one_cache_at_once(cli, stray10, server, cache):
+    both = threading.Barrier(2, timeout=front_ends.TIMEOUT)
+
+    def answer(request):
+        both.wait()
+        contents(stray10.coreclr)(request)
+
+    server.routes[f"/{key_of(stray10.coreclr)}"] = answer
+    answers = []
+    sessions = [
+        threading.Thread(target=lambda: answers.append(fetch(cli, stray10, cache, server.url))) for _ in range(2)
+    ]
+    for session in sessions:
+        session.start()
+    for session in sessions:
+        session.join()
+    assert [row(each, stray10.coreclr)["place"] for each in answers] == ["server", "server"]
+    assert files_under(cache) == {f"symbols/{key_of(stray10.coreclr)}"}
