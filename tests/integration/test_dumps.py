@@ -90,7 +90,7 @@ def test_missing_then_wrong_then_right_libcoreclr(front_end, orphans):
         assert answer["error"]["code"] == "missing_file"
         for part in ("libcoreclr.so", re.search(r"Build ID: (\w+)", notes)[1], "--search DIR", "setclrpath DIR"):
             assert part in answer["error"]["message"]
-    assert f"{wrong}/libcoreclr.so is another build" in mismatched["error"]["message"]
+    assert f"{wrong.resolve()}/libcoreclr.so is another build" in mismatched["error"]["message"]
     assert front_end.complete(orphan.crash, f"setclrpath '{orphan.framework}'", "codeheaps", search=[wrong])[1]["heaps"]
 
 
