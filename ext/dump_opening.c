@@ -78,6 +78,8 @@ struct error *dump_open_debuggers(const char *path, struct target **target)
     CLEANUP(close_descriptor) int copy = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (copy < 0)
         return error_new(ERROR_NO_TARGET, "the unpacked copy of %s is gone. Open it again", origin);
+    // The debugger's children must not keep the disk space in use.
+    fcntl((int)strtol(path_base_name(path), NULL, 10), F_SETFD, FD_CLOEXEC);
     const char *compression = strncmp(format, "gzip", strlen("gzip")) == 0 ? "gzip" : "zstd";
     return core_file_open_copy(&(struct core_copy){copy, origin, compression, strstr(format, DOUBT_MARK)},
                                target);

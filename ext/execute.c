@@ -110,6 +110,8 @@ static struct error *run(struct session *session, const struct command *command,
         vector_foreach (notice, &session->runtime->notices)
             error = error ? error : out_notice(out, *notice);
         session->runtime->notices.count = 0;
+        if (!error && session->is_stopped && session->runtime->standing_notice)
+            error = out_notice(out, session->runtime->standing_notice);
     }
     if (session->search.servers) {
         vector_foreach (news, &session->search.servers->news)

@@ -7,13 +7,7 @@
 
 #include <inttypes.h>
 
-enum {
-    REGION_IS_FROZEN = 0x1,
-    VARIANT_HAS_REGIONS = 0x1,
-    MAX_HEAPS = 1 << 12,
-    PAGE_SIZE = 4096,
-    LARGEST_PAGE_SIZE = 64 << 10
-};
+enum { REGION_IS_FROZEN = 0x1, MAX_HEAPS = 1 << 12, PAGE_SIZE = 4096, LARGEST_PAGE_SIZE = 64 << 10 };
 
 // The GC leaves room for a free object after each allocation context.
 enum { MIN_OBJECT_WORDS = 3 };
@@ -67,13 +61,14 @@ static void read_flavour(struct builder *builder)
     struct reader *in = builder->in;
     struct gc_heap *heap = &builder->heap;
     uint64_t variables = heap->mode.dac_variables;
-    heap->has_regions = variables ? read_constant(in, read_field(in, variables, GcDacVars_BuildVariant), 1) &
-                                        VARIANT_HAS_REGIONS
+    const enum layout_entry table = GcDacVars_GenerationFieldOffsets;
+    // With regions a generation has no start. The GC's own flag for them is a variable that a dump can lack.
+    heap->has_regions = variables ? field_offset(builder, table, GenerationFieldOffsets_AllocationStart,
+                                                 Generation_AllocationStart) == UINT32_MAX
                                   : !reader_has(in, Generation_AllocationStart);
     uint64_t invalid_count =
         variable_address(builder, GcDacVars_StructureInvalidCount, Global_StructureInvalidCount);
     heap->is_collecting = read_uint(in, invalid_count, sizeof(uint32_t)) != 0;
-    const enum layout_entry table = GcDacVars_GenerationFieldOffsets;
     builder->layout = (struct generation_layout){
         .size = variables ? read_field(in, variables, GcDacVars_GenerationSize)
                           : layout_value(in, SizeOf_Generation),

@@ -101,19 +101,6 @@ static struct error *find_mapping(struct runtime *runtime, const struct loaded_i
     return NULL;
 }
 
-// A file that has lain unchanged at its path since before the dump is the one that was loaded.
-static bool predates_dump(struct target *target, const struct mapping *mapping,
-                          const struct mapped_file *file)
-{
-    struct stat dump;
-    if (!mapping || mapping->is_deleted || strcmp(mapping->path, file->path) != 0 ||
-        stat(target_about(target)->core_path, &dump) != 0)
-        return false;
-    struct timespec changed = file->status.st_ctim;
-    return changed.tv_sec != dump.st_mtim.tv_sec ? changed.tv_sec < dump.st_mtim.tv_sec
-                                                 : changed.tv_nsec <= dump.st_mtim.tv_nsec;
-}
-
 static struct error *identify(struct search *search, const char *path)
 {
     const struct loaded_image *image = &search->file->image;
@@ -163,10 +150,12 @@ static struct error *seek(struct runtime *runtime, struct image_file *file)
                                  .accept = image->is_bundled ? accept_bundle : accept_image,
                                  .context = &search};
     TRY(file_search(runtime->target, fallback_settings(runtime->files), &wanted, &found));
-    if (!search.has_headers && !predates_dump(runtime->target, mapping, &found)) {
-        TRY(runtime_notice(
-            runtime, "this dump does not record which builds of its assemblies ran, so files of the same "
-                     "shape are used. If one was rebuilt since, a name or a line can be wrong"));
+    // No time in a dump could prove that the file is older, and the dump's own changes with each copy.
+    if (!search.has_headers) {
+        runtime->standing_notice =
+            "this dump does not record which builds of its assemblies ran, so files of the "
+            "same shape are used. If one was rebuilt since, a name or a line can be wrong";
+        TRY(runtime_notice(runtime, runtime->standing_notice));
     }
     file->copy.path = found.path;
     return fallback_keep_file(runtime->files, &found);

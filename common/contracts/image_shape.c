@@ -2,6 +2,7 @@
 
 #include "contracts/feature_checks.h"
 #include "contracts/hash_table.h"
+#include "contracts/pointer_map.h"
 #include "contracts/reader.h"
 #include "image/metadata_rows.h"
 
@@ -12,6 +13,7 @@ enum { PAGE_SIZE = 4096, NAME_HASH_SEED = 5381, NAME_HASH_FACTOR = 33, MAX_NESTI
 struct function_table {
     uint64_t address;
     uint64_t size;
+    uint64_t entry_map; // of the methods that the runtime has prepared
 };
 
 static struct error *find_functions(struct runtime *runtime, const struct loaded_image *image,
@@ -23,6 +25,7 @@ static struct error *find_functions(struct runtime *runtime, const struct loaded
     uint64_t info = own ? read_field(&in, own, ReadyToRunInfo_CompositeInfo) : 0;
     if (info && (info != own) == image->is_composite) {
         table->address = read_field(&in, info, ReadyToRunInfo_RuntimeFunctions);
+        table->entry_map = field_address(&in, info, ReadyToRunInfo_EntryPointToMethodDescMap);
         table->size = read_field(&in, info, ReadyToRunInfo_NumRuntimeFunctions) *
                       layout_value(&in, SizeOf_RuntimeFunction);
     }
@@ -33,9 +36,10 @@ struct error *image_shape_require(struct runtime *runtime, const struct loaded_i
 {
     if (image->is_composite) {
         struct function_table table;
-        uint8_t first;
+        CLEANUP(vector_deinit) pointer_pair_list entries = {0};
         TRY(find_functions(runtime, image, &table));
-        return target_read(runtime->target, table.address, &first, sizeof first);
+        TRY(pointer_map_list(runtime, table.entry_map, &entries));
+        return entries.count ? NULL : error_new(ERROR_NOT_FOUND, "none of its code has run");
     }
     TRY(feature_require(runtime, FEATURE_IMAGE_SHAPES));
     return image->importer ? NULL : error_new(ERROR_BAD_DATA, "the layout of its metadata cannot be read");
@@ -46,7 +50,37 @@ bool image_size_fits(const struct loaded_image *image, const struct pe_image *pe
     return image->end - image->start == (image->is_mapped ? pe->image_size : file_size);
 }
 
-// The table lies in a writable section, so most dumps have it.
+static bool has_function_at(struct reader *in, struct span table, uint64_t rva)
+{
+    uint64_t size = layout_value(in, SizeOf_RuntimeFunction);
+    uint64_t offset = field_address(in, 0, RuntimeFunction_BeginAddress);
+    for (uint64_t low = 0, high = size ? table.size / size : 0; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        struct cursor function = {.bytes = table};
+        cursor_seek(&function, middle * size + offset);
+        uint32_t start = cursor_u32(&function);
+        if (start == rva)
+            return true;
+        if (start < rva)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}
+
+static struct error *entries_fit(struct runtime *runtime, const struct loaded_image *image,
+                                 const struct function_table *table, struct span stored, bool *fits)
+{
+    READER(in, runtime);
+    CLEANUP(vector_deinit) pointer_pair_list entries = {0};
+    TRY(error_unless_fatal(pointer_map_list(runtime, table->entry_map, &entries)));
+    vector_foreach (entry, &entries)
+        *fits = *fits && has_function_at(&in, stored, entry->key - image->start);
+    return reader_finish(&in);
+}
+
+// .NET 10 has the table in a writable section, which dumps keep. Else there are only the methods that ran.
 static struct error *functions_fit(struct runtime *runtime, const struct loaded_image *image,
                                    const struct pe_copy *copy, bool *fits)
 {
@@ -62,7 +96,7 @@ static struct error *functions_fit(struct runtime *runtime, const struct loaded_
         TRY(error_unless_fatal(absent));
         done += size;
     }
-    return NULL;
+    return *fits && table.size ? entries_fit(runtime, image, &table, stored, fits) : NULL;
 }
 
 static bool heap_fits(struct reader *in, const struct loaded_image *image, enum layout_entry field,

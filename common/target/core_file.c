@@ -18,6 +18,7 @@ struct core_file {
     uint64_t missing_bytes;
     struct core_layout layout;
     struct core_notes notes;
+    enum dump_writer writer;
     struct core_state state;
     VECTOR(struct thread_place {
         uint64_t id;
@@ -68,15 +69,21 @@ static const void *core_borrow(void *context, uint64_t address, size_t size)
     return stored.size >= size ? stored.data : NULL;
 }
 
-static bool is_inaccessible(const struct core_segment *segment)
+// gcore writes reserved memory as read-only zeros.
+static bool is_inaccessible(const struct core_file *core, const struct core_segment *segment)
 {
-    return !(segment->flags & (PF_R | PF_W | PF_X));
+    static const uint8_t zeros[256];
+    if (core->writer != WRITER_GCORE || segment->flags != PF_R)
+        return !(segment->flags & (PF_R | PF_W | PF_X));
+    struct span stored = core_layout_stored(&core->layout, segment->start);
+    return stored.size >= sizeof zeros && memcmp(stored.data, zeros, sizeof zeros) == 0;
 }
 
 // Adds the parts of a segment that no file mapping covers.
-static struct error *add_anonymous(const struct mapping_list *files, const struct core_segment *segment,
+static struct error *add_anonymous(const struct core_file *core, const struct core_segment *segment,
                                    struct mapping_list *mappings)
 {
+    const struct mapping_list *files = &core->notes.files;
     for (uint64_t start = segment->start; start < segment->end;) {
         const struct mapping *before = vector_floor(&files->all, start);
         if (before && start < before->end) {
@@ -90,7 +97,7 @@ static struct error *add_anonymous(const struct mapping_list *files, const struc
                                                         .end = end,
                                                         .path = "",
                                                         .is_executable = segment->flags & PF_X,
-                                                        .is_inaccessible = is_inaccessible(segment)}));
+                                                        .is_inaccessible = is_inaccessible(core, segment)}));
         start = end;
     }
     return NULL;
@@ -104,11 +111,11 @@ static struct error *core_list_mappings(void *context, struct mapping_list *mapp
         struct mapping mapping = *file;
         const struct core_segment *last = vector_floor(&core->layout.memory, file->end - 1);
         mapping.is_executable = last && last->end > file->start && (last->flags & PF_X);
-        mapping.is_inaccessible = last && last->end > file->start && is_inaccessible(last);
+        mapping.is_inaccessible = last && last->end > file->start && is_inaccessible(core, last);
         TRY(mapping_list_add(mappings, mapping));
     }
     vector_foreach (segment, &core->layout.memory)
-        TRY(add_anonymous(&core->notes.files, segment, mappings));
+        TRY(add_anonymous(core, segment, mappings));
     return NULL;
 }
 
@@ -247,12 +254,13 @@ static struct error *create(struct mapped_file *file, const struct core_state *s
         core_destroy(core);
         return error;
     }
+    core->writer = core_writer(&core->layout, &core->notes);
     struct target_info info = {
         .pid = core->notes.pid,
         .core_path = core->file.path,
         .missing_bytes = core->missing_bytes,
         .entry_point = core->notes.entry_point,
-        .writer = core_writer(&core->layout, &core->notes),
+        .writer = core->writer,
         .scope = core->state.lacks_files ? SCOPE_UNKNOWN : core_scope(&core->layout, &core->notes),
         .core = &core->state,
         .machine = core->layout.machine,

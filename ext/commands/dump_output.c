@@ -91,7 +91,7 @@ static void put_contents(struct writer *out, const struct dump_probe *probe)
 
 enum {
     NAMES = BIT(TYPES) | BIT(METADATA),
-    FRAMES = BIT(THREADS) | BIT(STACKS) | BIT(METADATA) | BIT(ASSEMBLIES),
+    FRAMES = BIT(THREADS) | BIT(STACKS) | BIT(CODE) | BIT(METADATA) | BIT(ASSEMBLIES),
     LIVE_PROCESS = 1U << PART_COUNT,
 };
 
@@ -107,13 +107,14 @@ static const struct family {
     {"clrstack pstacks clrcrash", BIT(RUNTIME) | BIT(STACKS), NAMES | FRAMES | BIT(GC_HEAP) | BIT(LIBRARIES)},
     {"ip2md dumpmd dumpmt dumpil ehinfo clru name2ee", BIT(RUNTIME), NAMES | BIT(CODE) | BIT(ASSEMBLIES)},
     {"codeheaps clrperfmap dumppgo", BIT(RUNTIME), NAMES | BIT(CODE) | BIT(ASSEMBLIES)},
-    {"dumpheap eeheap gcheapstat gcwhere verifyheap heapdiff referrers dumpexceptions dumpasync",
+    {"dumpheap gcheapstat gcwhere verifyheap heapdiff referrers dumpexceptions dumpasync",
      BIT(RUNTIME) | BIT(GC_HEAP), NAMES},
-    {"dumpobj dumpvc dumparray dumpclass dumpdelegate pe gchandles finalizequeue syncblk "
+    {"eeheap", BIT(RUNTIME) | BIT(GC_HEAP), BIT(CODE)},
+    {"dumpobj dumpvc dumparray dumpclass dumpdelegate pe gchandles finalizequeue "
      "taskstate threadpool threadpoolqueue timerinfo",
      BIT(RUNTIME), NAMES | BIT(GC_HEAP)},
     {"gcroot retained objsize", BIT(RUNTIME) | BIT(GC_HEAP), NAMES | FRAMES},
-    {"clrhang dumpstackobjects clrmaps clraddr", BIT(RUNTIME), NAMES | FRAMES | BIT(GC_HEAP)},
+    {"clrhang syncblk dumpstackobjects clrmaps clraddr", BIT(RUNTIME), NAMES | FRAMES | BIT(GC_HEAP)},
     {"bpmd stoponthrow jittrace clrprof", LIVE_PROCESS},
 };
 

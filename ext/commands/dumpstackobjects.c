@@ -34,6 +34,20 @@ static void listing_deinit(struct listing *listing)
     arena_deinit(&listing->lists);
 }
 
+// A type that cannot be read mostly shows that no object begins there, but a mini dump lacks real ones too.
+static struct error *note_if_absent(const struct listing *listing, uint64_t address)
+{
+    struct target *target = listing->view.runtime->target;
+    uint8_t byte;
+    CLEANUP(error_cleanup) struct error *absent = target_read(target, address, &byte, sizeof byte);
+    if (absent && error_is_fatal(absent))
+        return TAKE(absent);
+    if (!absent && target_about(target)->scope != SCOPE_MINI)
+        return NULL;
+    return out_tolerate(listing->view.out,
+                        error_new(ERROR_UNREADABLE, "objects whose memory is missing are left out"));
+}
+
 // Leaves the type NULL if no object begins there.
 static struct error *find_object(const struct listing *listing, uint64_t address, struct heap_object *object)
 {
@@ -41,10 +55,12 @@ static struct error *find_object(const struct listing *listing, uint64_t address
     const struct heap_range *range = gc_heap_range_of(listing->view.heap, address);
     if (!range || address % OBJECT_WORD)
         return NULL;
-    struct error *error = heap_object_read(listing->view.runtime, address, object);
+    CLEANUP(error_cleanup) struct error *error = heap_object_read(listing->view.runtime, address, object);
     if (error || object->type->is_free || object->size > range->end - address + OBJECT_WORD)
         object->type = NULL;
-    return error_unless_fatal(error);
+    if (error && error->code == ERROR_UNREADABLE)
+        return note_if_absent(listing, address);
+    return error_unless_fatal(TAKE(error));
 }
 
 static struct error *add_starts(void *context, unsigned walker, const struct heap_range *range,
@@ -174,7 +190,9 @@ static struct error *put_roots(struct listing *listing, const stack_root_list *r
             root->value - root->sp < UINT32_MAX && !gc_heap_range_of(listing->view.heap, root->value);
         if (!object.type && !root->is_interior && !is_on_stack) {
             TRY(out_tolerate(listing->view.out,
-                             error_new(ERROR_BAD_DATA, "the root 0x%" PRIx64 " is no object", root->value)));
+                             error_new(ERROR_BAD_DATA,
+                                       "the root 0x%" PRIx64 " is no object, or cannot be read",
+                                       root->value)));
             TRY(put_row(listing, root, &object, root));
         }
         TRY(verify(listing, &object));

@@ -29,6 +29,7 @@ WHOLE_PROCESS = [
     "gchandles",
     "finalizequeue",
     "dumpstackobjects -all",
+    "dumpstackobjects",
     "codeheaps -methods",
     "codeheaps -stat",
     "dumppgo -details",
@@ -95,3 +96,10 @@ def check_kind(front_end, moment, kind, but=(), **options):
     found = answers(front_end, moment.dumps[kind], moment.commands, **options)
     for command, ours, theirs in zip(moment.commands, found, moment.answers, strict=True):
         assert command in but or comparable(ours) == comparable(theirs), command
+
+
+def check_right_or_partial(front_end, moment, kind):
+    found = answers(front_end, moment.dumps[kind], moment.commands)
+    for command, ours, theirs in zip(moment.commands, found, moment.answers, strict=True):
+        assert not ours["complete"] or comparable(ours) == comparable(theirs), command
+    return found

@@ -10,6 +10,8 @@ from pathlib import Path
 from harness import paths
 
 TIMEOUT = 300
+# Said of every gcore and default kernel core. test_dump_kinds.py checks where.
+BY_SHAPE = "this dump does not record which builds of its assemblies ran"
 
 
 @dataclass
@@ -24,7 +26,10 @@ class Transcript:
 
     @property
     def answers(self):
-        return [json.loads(line) for line in self.stdout.split("\n") if line.startswith('{"command"')]
+        found = [json.loads(line) for line in self.stdout.split("\n") if line.startswith('{"command"')]
+        for answer in found:
+            answer["warnings"] = [each for each in answer["warnings"] if not each.startswith(BY_SHAPE)]
+        return found
 
 
 def run(arguments, stdin="", **environment):

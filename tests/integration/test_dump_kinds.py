@@ -5,13 +5,13 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
-from harness import all_commands, backtraces, dump_kinds, paths, sos
-from harness.all_commands import check_kind, take_moment
+from harness import backtraces, dump_kinds, paths, sos
+from harness.all_commands import check_kind, check_right_or_partial, take_moment
 from harness.debuggee import Debuggee
+from harness.front_ends import BY_SHAPE
 from harness.scenes import Scenes, source_line
 
 slow = pytest.mark.slow
-UNPROVEN = "this dump does not record which builds of its assemblies ran"
 
 
 def start_hangs(version, folder):
@@ -40,6 +40,7 @@ def test_the_default_core_of_the_kernel(cli, folder):
     with Scenes(paths.NET10, folder) as scenes:
         moment = take_moment(cli, scenes, ["mini", "kernel"])
     check_kind(cli, moment, "kernel")
+    assert BY_SHAPE not in cli.run(scenes.heap, "clrstack -all").output
     scenes.check_own_stacks(cli.complete(moment.dumps["kernel"], "clrstack -all")[0])
     scenes.check_own_stacks(cli.answers(moment.dumps["mini"], "clrstack -all")[0])
 
@@ -67,6 +68,8 @@ def test_a_kernel_core_with_all_files_needs_none(front_end, major, folder):
     with Debuggee(major, folder, home / "app/Hangs.dll", root=home / "dotnet") as app:
         app.ask("Mixed")
         moment = take_moment(front_end, app, ["kernel-0x3f"])
+    if front_end.name == "cli":
+        assert "Hangs.Program.Main()" in sos.attempt(moment.dumps["kernel-0x3f"], "clrstack -all")
     shutil.rmtree(home)
     # The names of native frames are in no part of a library that is loaded.
     check_kind(front_end, moment, "kernel-0x3f", but=["clrstack -all -f"])
@@ -92,17 +95,13 @@ def test_a_small_dump_has_whole_stacks_and_says_what_else_it_lacks(front_end, mo
             for thread in answer["threads"]
         }
 
-    answers = all_commands.answers(front_end, moment.dumps[kind], moment.commands)
+    answers = check_right_or_partial(front_end, moment, kind)
     for command, ours, whole in zip(moment.commands, answers, moment.answers, strict=True):
-        if command.startswith("clrstack"):
+        if command.startswith("clrstack -all"):
             assert frames(ours) == frames(whole)
             moment.app.check_own_stacks(ours)
-        elif command.startswith("dumpheap"):
-            assert not ours["complete"]
-        if ours["complete"]:
-            assert all_commands.comparable(ours) == all_commands.comparable(whole), command
-        else:
-            assert not whole["complete"] or "mini or triage dump" in ours["warnings"][0], command
+        assert not (ours["complete"] and command.startswith("dumpheap"))
+        assert ours["complete"] or not whole["complete"] or "mini or triage dump" in ours["warnings"][0], command
 
 
 @slow
@@ -118,6 +117,9 @@ def test_the_memory_map_puts_nothing_in_a_wrong_class(cli, moment, kind):
     """Writers differ in which reserved memory and which file names they list."""
     whole = cli.complete(moment.dumps["full"], "clrmaps")[0]["regions"]
     ours = cli.answers(moment.dumps[kind], "clrmaps")[0]["regions"]
+    if kind in ("gcore", "kernel"):
+        committed, expected = (sum(each["committed"] for each in regions) for regions in (ours, whole))
+        assert committed == pytest.approx(expected, rel=0.01)
     clashes = [
         (one, other)
         for one in ours
@@ -172,8 +174,8 @@ def test_an_assembly_without_an_id_is_known_by_its_shape(cli, orphan, folder):
 
     assert "Hangs.Program.Main()" in methods(cli.complete(orphan.core, "clrstack -all")[0])
 
-    rewritten = answer_with(orphan.contents)
-    assert (rewritten["complete"], [each[: len(UNPROVEN)] for each in rewritten["warnings"]]) == (True, [UNPROVEN])
+    warned = cli.run(orphan.core, "clrstack --json", "clrstack --json", "clrstack")
+    assert (warned.status, warned.stdout.count(BY_SHAPE), warned.stderr.count(BY_SHAPE)) == (0, 2, 1)
 
     assert orphan.contents.count(b"\0Pauses\0") == 1
     for other in (orphan.contents.replace(b"\0Pauses\0", b"\0Clause\0"), paths.STACKS.read_bytes()):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from harness import backtraces, paths, published, sos
-from harness.all_commands import check_kind, take_moment
+from harness.all_commands import check_kind, check_right_or_partial, take_moment
 
 pytestmark = pytest.mark.slow
 
@@ -33,13 +33,6 @@ def test_stacks_and_heap(front_end, app):
         assert info["runtime"]["version"] == app.version
 
 
-def test_a_heap_dump_is_right_or_partial(cli, app):
-    # createdump finds no DAC in a single-file app, and then leaves out the code.
-    (outside,) = cli.answers(app.heap, "clrstack -all")
-    if outside["complete"] or app.form in published.FOLDERS:
-        app.check_own_stacks(outside)
-
-
 def test_the_debuggers_own_backtraces(debugger, app):
     for target in (app.pid, app.core):
         app.check_own_stacks(backtraces.as_answer(backtraces.all_threads(debugger, target)))
@@ -62,9 +55,12 @@ def test_it_is_listed(cli, app):
     assert listed["version"] == app.version
 
 
-def test_every_command_on_a_kernel_core_then_without_the_files(cli, app):
-    moment = take_moment(cli, app, ["kernel"])
+def test_every_command_on_other_kinds_then_without_the_files(cli, app):
+    moment = take_moment(cli, app, ["heap", "mini", "kernel"])
     check_kind(cli, moment, "kernel")
+    check_right_or_partial(cli, moment, "mini")
+    # createdump finds no DAC in a single-file app, and then leaves out much.
+    (check_right_or_partial if app.form in published.BUNDLES else check_kind)(cli, moment, "heap")
 
     moved = app.home.rename(app.folder / "moved")
     (without,) = cli.answers(moment.dumps["kernel"], "clrstack -all")

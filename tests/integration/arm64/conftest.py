@@ -6,9 +6,6 @@ import pytest
 from harness import paths
 from harness.arm64 import Recording
 
-# Said of every kernel core with the default filter.
-BY_SHAPE = "this dump does not record which builds of its assemblies ran"
-
 
 def searching(front_end, studio):
     """The front end, with the files of each dump's machine as its --search folders."""
@@ -17,14 +14,8 @@ def searching(front_end, studio):
         search = Recording(studio.root, core.parent.parent.name, core.parent).search
         return front_end.run(core, *commands, search=search, stdin=stdin)
 
-    def answers(core, *commands, **options):
-        found = type(front_end).answers(bound, core, *commands, **options)
-        for answer in found if core.name == "kernel.core" else ():
-            answer["warnings"] = [each for each in answer["warnings"] if not each.startswith(BY_SHAPE)]
-        return found
-
     bound = copy.copy(front_end)
-    bound.run, bound.answers = run, answers
+    bound.run = run
     return bound
 
 
