@@ -67,7 +67,10 @@ def test_the_whole_campaign(subject, programs, first, runs):
 
 
 @pytest.mark.robustness
-@pytest.mark.parametrize(("name", "version"), [("hangs", paths.NET10), ("tasks", paths.NET11)])
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [("hangs", paths.NET10), ("objects", paths.NET10), ("tasks", paths.NET11), ("zoo", paths.NET11)],
+)
 def test_the_whole_sweep_of_failing_allocations(cli, name, version, folder):
     dump = campaign.make_dump(name, version, folder)
     script = campaign.write_script(cli, dump, folder / "script")
