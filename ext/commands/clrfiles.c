@@ -34,7 +34,7 @@ static void put_file(const struct listed_file *file, struct writer *out)
     out_line(out, "%-4s %-9s %s", kinds[wanted->kind], place_name(file), wanted->recorded);
     if (file->found && strcmp(file->found, wanted->recorded) != 0)
         out_line(out, "%15sat %s", "", file->found);
-    if (is_missing(file) && file->id)
+    if (file->id && (is_missing(file) || !wanted_file_has_key(wanted)))
         out_line(out, "%15swith %s", "", file->id);
     if (file->problems)
         out_line(out, "%15s%s", "", file->problems);

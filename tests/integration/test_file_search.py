@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import front_ends, paths
 from harness.debuggee import Debuggee
+from harness.published import PublishedScenes
 from harness.strays import ask, put, row
 from harness.symbol_server import id_in_words, key_of
 
@@ -334,3 +335,17 @@ def test_gdb_is_kept_from_another_build_at_the_recorded_path(gdb, stray):
     shown = gdb.launched(stray.heap, [LIBRARIES["gdb"], "bt"], search=[stray.sysroot]).stdout
     assert str(stray.coreclr) in shown
     assert ("coreclr_execute_assembly" in shown, "__libc_start_main" in shown) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_single_file_app_is_listed_as_its_program(cli, major, folder):
+    with PublishedScenes(major, folder, "single-file") as app:
+        core = app.dump("gcore")
+    program = app.home.rename(folder / "moved") / "Stacks"
+    assert {(each["path"], each["id"]) for each in listing(cli, core)["files"] if each["place"] == "missing"} == {
+        (str(app.home / "Stacks"), each) for each in (id_in_words(program), "the app's bundled assemblies")
+    }
+    answer = listing(cli, core, flags=["--search", program.parent])
+    assert (answer["complete"], answer["missing_images"]) == (True, 0)
+    assert {each["found"] for each in answer["files"] if each["path"] == str(app.home / "Stacks")} == {str(program)}
+    assert row(answer, program.with_suffix(".pdb"))["found"] == str(program.with_suffix(".pdb"))
