@@ -36,6 +36,10 @@ def cache(folder):
     return folder / "new/cache"
 
 
+def slow_but(quick, cases):
+    return [each if each in quick else pytest.param(each, marks=pytest.mark.slow) for each in cases]
+
+
 def fetch(cli, stray, cache, *settings, **environment):
     """clrfiles' answer after each of these arguments of setsymbolserver."""
     commands = [f"setsymbolserver {each}" for each in settings]
@@ -75,6 +79,7 @@ def test_a_server_comes_last_and_is_asked_once_for_what_it_lacks(cli, stray10, s
     assert first["warnings"] == []
 
 
+@pytest.mark.slow
 def test_a_full_dump_fetches_no_assembly(cli, stray10, server, cache):
     server.publish(*stray10.one_of_each)
     flags = [f"--symbol-server={server.url}"]
@@ -200,10 +205,7 @@ SERVER_FAILURES = {
 }
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [pytest.param(each, marks=pytest.mark.slow) if each in ("silence", "drip") else each for each in SERVER_FAILURES],
-)
+@pytest.mark.parametrize("kind", slow_but(["500", "file"], SERVER_FAILURES))
 def test_a_failing_server_is_reported_once_and_the_next_is_asked(cli, stray10, server, second_server, cache, kind):
     server.otherwise, reason = SERVER_FAILURES[kind]
     second_server.publish(stray10.coreclr)
@@ -219,6 +221,7 @@ def test_a_failing_server_is_reported_once_and_the_next_is_asked(cli, stray10, s
     assert files_under(cache) == {f"symbols/{key_of(stray10.coreclr)}"}
 
 
+@pytest.mark.slow
 def test_reset_asks_a_failed_server_again(cli, stray10, server, cache):
     def fail_once(request):
         server.otherwise = status(404)
@@ -263,7 +266,7 @@ def wrong_answers(file, other):
     }
 
 
-@pytest.mark.parametrize("kind", ["other", "page", "empty", "cut", "oversize", "403"])
+@pytest.mark.parametrize("kind", slow_but(["other", "cut"], ["other", "page", "empty", "cut", "oversize", "403"]))
 def test_a_wrong_answer_never_enters_the_cache(cli, stray10, server, cache, kind):
     others = {
         stray10.framework / "libclrjit.so": paths.framework("10.0.0") / "libclrjit.so",
@@ -292,6 +295,7 @@ def test_a_body_without_end(cli, stray10, server, cache):
     assert files_under(cache) == set()
 
 
+@pytest.mark.slow
 def test_a_spoilt_entry_of_the_cache_is_replaced(cli, stray10, server, cache, folder):
     server.publish(stray10.coreclr)
     entry = put(paths.framework("10.0.0") / "libcoreclr.so", folder / "own" / key_of(stray10.coreclr))
