@@ -25,7 +25,7 @@ if(CLRLENS_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(CLRLENS_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
   add_link_options(-fsanitize=address,undefined)
 else()
   # Field reads and the writer are many small calls across files.

@@ -180,6 +180,7 @@ struct error *file_inventory_take(struct target *target, const struct file_setti
                                   : list_without_runtime(inventory, target, &watched);
     if (runtime && !error)
         error = list_managed(inventory, runtime);
+    inventory->notice = runtime ? runtime->standing_notice : NULL;
     runtime_destroy(runtime);
     vector_foreach (file, &inventory->files)
         file->is_in_memory = file->wanted.kind != FILE_PDB && has_images(target);

@@ -15,7 +15,8 @@ struct listed_file {
 
 struct file_inventory {
     VECTOR(struct listed_file) files;
-    struct error *gap; // why the list may not be whole
+    struct error *gap;  // why the list may not be whole
+    const char *notice; // of files that are known by their shape alone
     struct arena arena;
 };
 

@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_STACK_SWITCHES = 16, MAX_NATIVE_CALL_SIZE = 128 };
+enum { MAX_STACK_SWITCHES = 1024, MAX_NATIVE_CALL_SIZE = 128 };
 
 struct position {
     struct registers registers;
@@ -30,6 +30,7 @@ struct walk {
     struct hijack hijack;
     struct position at;
     uint64_t managed_sp; // that of the last managed frame's caller
+    unsigned switches;   // times that the stack pointer has not risen
     bool is_done;
 };
 
@@ -164,7 +165,7 @@ static struct error *step_over_native(struct walk *walk, struct position *at, en
 // Unwinds to the next code of the runtime's. At the thread's start instead, `at->code` becomes NULL.
 static struct error *unwind_native_run(struct walk *walk, struct position *at)
 {
-    for (unsigned switches = 0; at->code->owner == CODE_NATIVE || at->code->owner == CODE_NONE;) {
+    while (at->code->owner == CODE_NATIVE || at->code->owner == CODE_NONE) {
         uint64_t sp = sp_of(walk, &at->registers);
         enum native_step step;
         if (walk->options & WALK_NATIVE)
@@ -177,7 +178,7 @@ static struct error *unwind_native_run(struct walk *walk, struct position *at)
         if (step == NATIVE_INTERRUPTED && walk->options & WALK_NATIVE)
             walk->stack->frames.items[walk->stack->frames.count - 1].is_signal = true;
         // A signal handler can run on a stack of its own, which may lie anywhere.
-        if (sp_of(walk, &at->registers) <= sp && ++switches > MAX_STACK_SWITCHES)
+        if (sp_of(walk, &at->registers) <= sp && ++walk->switches > MAX_STACK_SWITCHES)
             return error_new(ERROR_BAD_DATA, "the native frames at 0x%" PRIx64 " lead in a circle", sp);
     }
     return NULL;

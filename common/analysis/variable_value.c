@@ -77,6 +77,12 @@ struct error *variable_read(const struct variable_frame *frame, const struct var
     TRY(locate(frame, home, value));
     if (!value->has_bits && !value->address)
         return NULL;
+    // arm64 passes a large struct by its address, and the JIT does not say which of the two a register holds.
+    if (frame->runtime->cpu == &cpu_arm64 && variable->is_parameter &&
+        variable->storage == ELEMENT_VALUE_TYPE && home->kind == HOME_REGISTER && !home->is_indirect) {
+        value->has_bits = false;
+        return NULL;
+    }
     READER(in, frame->runtime);
     if (home->is_indirect)
         *value = (struct variable_value){

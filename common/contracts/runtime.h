@@ -67,7 +67,7 @@ struct runtime {
     }) new_entries;               // of this stop, while it is kept
     struct memory_watch *watch;   // while it is set, readers add to it all that they read
     VECTOR(const char *) notices; // see runtime_notice
-    const char *standing_notice;  // one that holds for all later answers, since they share what was read
+    const char *standing_notice; // a literal that holds for all later answers, since they share what was read
     VECTOR(struct possession {
         void *object;
         void (*destroy)(void *object);

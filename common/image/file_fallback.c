@@ -116,7 +116,7 @@ static struct error *add_source(struct file_fallback *files, const struct mappin
 }
 
 // Finds the file mapped at `address`. Leaves `*source` NULL if there is none.
-static struct error *find_source(struct file_fallback *files, uint64_t address, bool open,
+static struct error *find_source(struct file_fallback *files, uint64_t address,
                                  const struct mapping **mapping, struct source **source)
 {
     *source = NULL;
@@ -129,7 +129,7 @@ static struct error *find_source(struct file_fallback *files, uint64_t address, 
     if (!map_get(&files->by_mapping, header->start))
         TRY(elf_module_rewind(files->target, mappings, &header));
     *source = map_get(&files->by_mapping, header->start);
-    return *source || !open ? NULL : add_source(files, header, source);
+    return *source ? NULL : add_source(files, header, source);
 }
 
 static struct error *find_pe(struct file_fallback *files, uint64_t address, const struct pe_copy **copy)
@@ -159,7 +159,7 @@ static struct error *find_stand_in(struct file_fallback *files, uint64_t address
     }
     const struct mapping *mapping;
     struct source *source;
-    TRY(find_source(files, address, true, &mapping, &source));
+    TRY(find_source(files, address, &mapping, &source));
     if (!source)
         return TAKE(error);
     if (source->error)
@@ -235,18 +235,10 @@ struct error *fallback_find_file(struct file_fallback *files, uint64_t address, 
     }
     const struct mapping *mapping;
     struct source *source;
-    TRY(find_source(files, address, true, &mapping, &source));
+    TRY(find_source(files, address, &mapping, &source));
     if (source)
         *file = (struct found_file){source->file.path, source->file.contents};
     return source && source->error ? error_copy(source->error) : NULL;
-}
-
-const char *fallback_file_used(struct file_fallback *files, uint64_t address)
-{
-    const struct mapping *mapping;
-    struct source *source;
-    error_destroy(find_source(files, address, false, &mapping, &source));
-    return source ? source->file.path : NULL;
 }
 
 struct error *fallback_keep_file(struct file_fallback *files, struct mapped_file *file)

@@ -38,9 +38,6 @@ struct found_file {
 MUST_CHECK struct error *fallback_find_file(struct file_fallback *files, uint64_t address,
                                             struct found_file *file);
 
-// The file that has stood in for the image mapped at `address`, or NULL if none has.
-const char *fallback_file_used(struct file_fallback *files, uint64_t address);
-
 // Takes over another file, such as a PDB, so that it lasts and is watched like the rest.
 MUST_CHECK struct error *fallback_keep_file(struct file_fallback *files, struct mapped_file *file);
 

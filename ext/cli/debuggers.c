@@ -6,6 +6,7 @@
 #include "cli/preflight.h"
 #include "dump_opening.h"
 #include "files/symbol_servers.h"
+#include "output/escape.h"
 #include "target/process_files.h"
 #include "target/procfs.h"
 #include "words.h"
@@ -78,7 +79,7 @@ static struct error *add_early(const char *debugger, const char *command, struct
 }
 
 // Adds nothing if the file is not to be had: clrlens works without it.
-static struct error *add_executable(struct target *target, struct file_fallback *files,
+static struct error *add_executable(const char *debugger, struct target *target, struct file_fallback *files,
                                     struct words *arguments)
 {
     const struct mapping_list *mappings;
@@ -86,10 +87,17 @@ static struct error *add_executable(struct target *target, struct file_fallback 
     const struct mapping *program = mapping_list_find(mappings, target_about(target)->entry_point);
     struct found_file file = {0};
     struct error *error = program ? fallback_find_file(files, program->start, &file) : NULL;
+    if (file.path && (is_gdb(debugger) || is_safe_in_lldb(file.path)))
+        return add(arguments, "%s%s", file.path[0] == '/' ? "" : "./", file.path);
     if (file.path)
-        error = add(arguments, "%s%s", file.path[0] == '/' ? "" : "./", file.path);
-    else if (program && error && !error_is_fatal(error))
-        fprintf(stderr, "clrlens: the dump's executable was not found, so native frames will lack names\n");
+        error = error_new(ERROR_BAD_DATA, "the path %s could be taken for a command", file.path);
+    if (error && !error_is_fatal(error)) {
+        CLEANUP(text_deinit) struct text reason = {0};
+        escape_for_terminal(&reason, error->message);
+        fprintf(stderr,
+                "clrlens: %s goes without the dump's executable, so native frames will lack names: %s\n",
+                debugger, text_string(&reason));
+    }
     return error_unless_fatal(error);
 }
 
@@ -103,7 +111,10 @@ static struct error *add_libraries(const char *debugger, struct target *target, 
     TRY(text_error(&command));
     // gdb takes whatever is at a recorded path, unless a sysroot leads it away.
     if (folders.has_impostor && is_gdb(debugger))
-        TRY(add_early(debugger, "set sysroot /dev/null", arguments));
+        TRY(add_early(
+            debugger,
+            "python if gdb.parameter('sysroot') in ('', 'target:'): gdb.execute('set sysroot /dev/null')",
+            arguments));
     return command.length ? add_early(debugger, text_string(&command), arguments) : NULL;
 }
 
@@ -114,9 +125,16 @@ static struct error *add_dump_files(const char *debugger, struct session *sessio
     struct file_fallback *files = file_fallback_create(target, &session->search);
     struct error *error = files ? add_libraries(debugger, target, files, arguments) : error_no_memory();
     if (!error)
-        error = add_executable(target, files, arguments);
+        error = add_executable(debugger, target, files, arguments);
     file_fallback_destroy(files);
     return error;
+}
+
+static struct error *check_path(const char *debugger, const char *path)
+{
+    if (is_gdb(debugger) || is_safe_in_lldb(path))
+        return NULL;
+    return error_new(ERROR_USAGE, "lldb would take part of the path %s for a command. Rename it", path);
 }
 
 static struct error *add_setup(const char *debugger, const struct session *session, struct words *arguments)
@@ -127,6 +145,7 @@ static struct error *add_setup(const char *debugger, const struct session *sessi
     TRY(add(arguments, "%s", before_target));
     TRY(add(arguments, "%s", text_string(&line)));
     vector_foreach (directory, &session->search.directories) {
+        TRY(check_path(debugger, *directory));
         char quote = strchr(*directory, '\'') ? '"' : '\'';
         TRY(add(arguments, "%s", before_target));
         TRY(add(arguments, "clr setclrpath %c%s%c", quote, *directory, quote));
@@ -291,6 +310,8 @@ struct error *debugger_launch(const char *debugger, struct session *session,
     CLEANUP(text_deinit) struct text core = {0};
     if (choice->core)
         TRY(dump_hand_over(session->target, &core));
+    if (choice->core)
+        TRY(check_path(debugger, text_string(&core)));
     if (choice->core && is_gdb(debugger))
         TRY(gdb_for_core(text_string(&core), &arguments.all.items[0]));
     TRY(choice->core ? add(&arguments, "%s", text_string(&core)) : add(&arguments, "%d", choice->pid));

@@ -4,18 +4,27 @@
 
 #include <elf.h>
 
-static bool is_safe_in_command(const char *path, size_t length)
+static bool has_none_of(const char *path, size_t length, const char *special)
 {
     for (size_t i = 0; i < length; i++) {
-        if ((unsigned char)path[i] < ' ' || strchr("\"`\\:$", path[i]))
+        if ((unsigned char)path[i] < ' ' || strchr(special, path[i]))
             return false;
     }
     return length && path[length - 1] != ' ';
 }
 
+bool is_safe_in_lldb(const char *path)
+{
+    return has_none_of(path, strlen(path), "\"`\\");
+}
+
 static struct error *add_library(struct target *target, struct file_fallback *files,
                                  const struct mapping *mapping, struct library_folders *folders)
 {
+    // gdb opens every mapped file, and would wait at a FIFO.
+    struct stat status;
+    bool exists = stat(mapping->path, &status) == 0;
+    folders->has_impostor |= exists && !S_ISREG(status.st_mode) && !mapping->is_deleted;
     char magic[SELFMAG];
     TRY(target_read(target, mapping->start, magic, sizeof magic));
     struct found_file file = {0};
@@ -25,9 +34,9 @@ static struct error *add_library(struct target *target, struct file_fallback *fi
         return NULL;
     bool is_recorded = strcmp(file.path, mapping->path) == 0;
     size_t length = (size_t)MAX(path_base_name(file.path) - file.path - 1, 0);
-    if (!is_safe_in_command(file.path, length))
+    if (!has_none_of(file.path, length, "\"`\\:$"))
         return NULL;
-    folders->has_impostor |= !is_recorded && access(mapping->path, F_OK) == 0;
+    folders->has_impostor |= !is_recorded && exists;
     return directory_list_add(is_recorded ? &folders->recorded : &folders->elsewhere, file.path, length);
 }
 
@@ -43,20 +52,28 @@ struct error *library_folders_find(struct target *target, struct file_fallback *
     return NULL;
 }
 
+// The user's own folders stay, and come first.
+static void append_for_gdb(const struct library_folders *folders, struct text *command)
+{
+    text_append(command, "python gdb.execute(\"set solib-search-path \" + "
+                         "((gdb.parameter(\"solib-search-path\") or \"\") + \"");
+    vector_foreach (folder, &folders->elsewhere)
+        text_printf(command, ":%s", *folder);
+    // gdb is then kept from all recorded paths.
+    for (size_t i = 0; folders->has_impostor && i < folders->recorded.count; i++)
+        text_printf(command, ":%s", folders->recorded.items[i]);
+    text_append(command, "\").lstrip(\":\"))");
+}
+
 void library_folders_command(const struct library_folders *folders, bool for_gdb, struct text *command)
 {
-    if (!folders->elsewhere.count)
+    if (for_gdb && (folders->elsewhere.count || folders->has_impostor))
+        append_for_gdb(folders, command);
+    if (for_gdb || !folders->elsewhere.count)
         return;
-    text_append(command, for_gdb ? "set solib-search-path" : "settings append target.exec-search-paths");
-    vector_foreach (folder, &folders->elsewhere) {
-        if (for_gdb)
-            text_printf(command, "%c%s", folder == folders->elsewhere.items ? ' ' : ':', *folder);
-        else
-            text_printf(command, " \"%s\"", *folder);
-    }
-    // gdb is then kept from all recorded paths.
-    for (size_t i = 0; for_gdb && folders->has_impostor && i < folders->recorded.count; i++)
-        text_printf(command, ":%s", folders->recorded.items[i]);
+    text_append(command, "settings append target.exec-search-paths");
+    vector_foreach (folder, &folders->elsewhere)
+        text_printf(command, " \"%s\"", *folder);
 }
 
 void library_folders_deinit(struct library_folders *folders)

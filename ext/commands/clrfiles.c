@@ -74,6 +74,8 @@ static struct error *run_clrfiles(struct invocation *call)
     if (inventory.gap && inventory.gap->code == ERROR_NO_TARGET)
         return TAKE(inventory.gap);
     put_files(&inventory, call->option_values[OPTION_MISSING], call->out);
+    if (inventory.notice)
+        TRY(out_notice(call->out, inventory.notice));
     return out_tolerate(call->out, TAKE(inventory.gap));
 }
 
@@ -82,8 +84,8 @@ const struct command clrfiles_command = {
     .spelling = "ClrFiles",
     .summary = "List the files that the target needs, and where each was found",
     .description = "Looks for every native library, assembly and PDB, and gives the id of those that\n"
-                   "are missing. With a symbol server turned on, it fetches them into the cache. A\n"
-                   "live process runs on meanwhile.",
+                   "are missing. With a symbol server turned on, it fetches them into the cache.\n"
+                   "The CLI lets a live process run meanwhile; in a debugger it stays stopped.",
     .options = {[OPTION_MISSING] = {"missing", "list only those that were not found"}},
     .examples = {"clrfiles", "clrfiles -missing"},
     .run = run_clrfiles,

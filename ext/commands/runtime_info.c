@@ -87,7 +87,8 @@ static struct error *put_target(struct session *session, struct writer *out)
     return NULL;
 }
 
-static void put_runtime(struct runtime *runtime, enum c_library c_library, struct writer *out)
+static void put_runtime(struct runtime *runtime, enum c_library c_library, const char *stand_in,
+                        struct writer *out)
 {
     const struct runtime_image *image = &runtime->image;
     out_begin_object(out, "runtime");
@@ -97,7 +98,7 @@ static void put_runtime(struct runtime *runtime, enum c_library c_library, struc
     out_string(out, "path", "Runtime", image->path);
     out_address(out, "base", "Base", image->base);
     out_string(out, "build_id", "Build Id", or_null(image->build_id.hex));
-    out_string(out, "file_used", "Gaps Filled From", fallback_file_used(runtime->files, image->base));
+    out_string(out, "file_used", "Gaps Filled From", stand_in);
     out_address(out, "descriptor", "Descriptor", image->descriptor);
     out_number(out, "descriptor_format", "Descriptor Format",
                (uint64_t)descriptor_format(runtime->descriptor));
@@ -180,7 +181,10 @@ static struct error *run_clrinfo(struct invocation *call)
         return put_without_runtime(call->session, call->out, TAKE(absence));
     const struct mapping_list *mappings;
     TRY(target_mappings(target, &mappings));
-    put_runtime(runtime, c_library_find(mappings, NULL), call->out);
+    struct found_file stand_in = {0};
+    if (info->core && info->scope != SCOPE_FULL)
+        TRY(error_unless_fatal(fallback_find_file(runtime->files, runtime->image.base, &stand_in)));
+    put_runtime(runtime, c_library_find(mappings, NULL), stand_in.path, call->out);
     out_blank_line(call->out);
     TRY(put_contracts(runtime->descriptor, call->out));
     out_blank_line(call->out);

@@ -174,7 +174,7 @@ def test_an_assembly_without_an_id_is_known_by_its_shape(cli, orphan, folder):
 
     assert "Hangs.Program.Main()" in methods(cli.complete(orphan.core, "clrstack -all")[0])
 
-    warned = cli.run(orphan.core, "clrstack --json", "clrstack --json", "clrstack")
+    warned = cli.run(orphan.core, "clrstack --json", "clrstack --json", "clrfiles")
     assert (warned.status, warned.stdout.count(BY_SHAPE), warned.stderr.count(BY_SHAPE)) == (0, 2, 1)
 
     assert orphan.contents.count(b"\0Pauses\0") == 1

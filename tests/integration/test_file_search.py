@@ -338,6 +338,33 @@ def test_gdb_is_kept_from_another_build_at_the_recorded_path(gdb, stray):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("home")
+def test_gdb_is_kept_from_a_fifo_and_keeps_the_users_folders(stray, folder):
+    fifo = stray.recorded(stray.framework / "libclrjit.so")
+    fifo.parent.mkdir(parents=True)
+    os.mkfifo(fifo)
+    (folder / ".gdbinit").write_text("set debuginfod enabled off\nset solib-search-path /my/libraries\n")
+    arguments = [paths.INSTALLED_CLI, "gdb", stray.heap, "-batch", "-ex", "show solib-search-path", "-ex", "bt"]
+    shown = front_ends.run(arguments, HOME=str(folder), XDG_CONFIG_HOME=str(folder)).stdout
+    assert (" is /my/libraries:/" in shown, "#0 " in shown) == (True, True)
+
+
+@pytest.mark.slow
+def test_lldb_is_given_no_path_that_it_would_evaluate(lldb, stray10, folder):
+    name = "d`6*7`"
+    put(stray10.root / "dotnet", folder / name)
+    core = folder / "renamed.core"
+    core.write_bytes(stray10.heap.read_bytes().replace(b"/dotnet\0", f"/{name}\0".encode()))
+    transcript = lldb.launched(core, ["clr threads --json"], search=[folder])
+    assert ("could be taken for a command" in transcript.stderr, len(transcript.answers)) == (True, 1)
+    assert "/d42" not in transcript.output
+    (folder / "a`b").mkdir()
+    for target, search in ((core, [folder / "a`b"]), (shutil.copy(core, folder / "a`b"), [])):
+        refused = lldb.launched(target, [], search=search)
+        assert (refused.status, "for a command" in refused.stderr) == (2, True)
+
+
+@pytest.mark.slow
 def test_a_single_file_app_is_listed_as_its_program(cli, major, folder):
     with PublishedScenes(major, folder, "single-file") as app:
         core = app.dump("gcore")

@@ -2,12 +2,14 @@
 
 import itertools
 import re
+import struct
 
 import pytest
 import test_crashes
 import test_exceptions
 import test_stacks
 from harness import backtraces, front_ends, paths
+from harness.core_editor import CoreEditor
 from harness.front_ends import search_arguments
 from harness.scenes import IN_HANDLERS, lines_below_park, source_line
 from test_stacks import by_os_id
@@ -224,3 +226,30 @@ def test_bt_goes_through_the_handlers_of_a_fault(cli, debugger, arm64, version, 
         return
     frames = check_backtraces(cli, debugger, scene, scene.core)[scene.victim]
     assert source_line("Failures.cs", test_crashes.WAYS[how][2])[1] in [each.line for each in frames]
+
+
+def test_a_signal_frame_that_leads_back_to_its_own_callee(cli, scenes):
+    """A method's first instruction and a signal frame make a cycle in which no step alone looks wrong."""
+    stack, regions = cli.complete(scenes.heap, "clrstack -f", "clrmaps -kind native-image")
+    frames = stack["threads"][0]["frames"]
+    newest, native = frames[:2]
+    assert native["symbol"] == "SystemNative_Read"
+    above = int(next(each for each in frames if each["kind"] == "managed")["sp"], 16)
+    main = next(each for each in frames if "Program.Main" in (each["method"] or ""))
+    vdso = int(next(each for each in regions["regions"] if each["name"] == "[vdso]")["start"], 16)
+
+    editor = CoreEditor(scenes.heap, scenes.heap.with_name("cycle.core"))
+    sp = int(native["sp"], 16)
+    fp_lr_sp_pc = struct.pack("<4Q", sp, int(native["ip"], 16), sp, int(main["ip"], 16) - main["offset"])
+    with open(editor.path, "r+b") as file:
+        sp_pc = struct.pack("<2Q", int(newest["sp"], 16), int(newest["ip"], 16))
+        file.seek(file.read(1 << 20).index(sp_pc) - 16)
+        file.write(fp_lr_sp_pc)
+    sigreturn = bytes.fromhex("681180d2 010000d4")
+    editor.set_pointer(sp + 8, vdso + editor.read(vdso, 4096).index(sigreturn))
+    saved_fp = 312 + 29 * 8
+    editor.write(above + saved_fp, fp_lr_sp_pc)
+    (answer,) = cli.answers(editor.path, "clrstack -f")
+    editor.path.unlink()
+    assert not answer["complete"]
+    assert 1000 < len(answer["threads"][0]["frames"]) < 10000
