@@ -54,7 +54,7 @@ static struct error *put_warnings(const struct target_info *info, const struct e
                                   struct writer *out)
 {
     bool lacks_memory = failure ? may_come_from_cut(failure) : !writer_is_complete(out);
-    if (info->scope == SCOPE_MINI && lacks_memory)
+    if (info->scope == SCOPE_MINI && lacks_memory && !info->missing_bytes)
         TRY(out_warn_first(out, "this is a mini or triage dump, which has the stacks but little of the heap. "
                                 "'clrinfo' shows what it can serve, and how to collect a better one"));
     if (info->core->is_in_doubt)

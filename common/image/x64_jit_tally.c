@@ -84,7 +84,8 @@ size_t jit_tally_find(struct span code, uint64_t address, struct jit_tally *tall
             !survives_calls(ticks.source) || !survives_calls(result.source) ||
             __builtin_popcount(1U << ticks.source | 1U << il_size.source | 1U << result.source) != 3)
             continue;
-        *tally = (struct jit_tally){address + il_size.end, ticks.source, il_size.source, result.source};
+        *tally = (struct jit_tally){address + il_size.end, ticks.source, il_size.source, result.source,
+                                    address + ticks.variable};
         count++;
     }
     return count;

@@ -10,6 +10,7 @@ struct jit_tally {
     enum x64_register ticks; // of 100 ns
     enum x64_register il_size;
     enum x64_register code;
+    uint64_t total_ticks; // the variable, which has this compilation's by then
 };
 
 // Returns how many places in `code`, which lies at `address`, have that shape, and describes the last.

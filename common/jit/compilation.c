@@ -100,6 +100,8 @@ struct error *compilation_read(struct runtime *runtime, const struct jit_tally *
         !compilation->body.header)
         return error_new(ERROR_BAD_DATA, "no compiled method begins at 0x%" PRIx64, code);
     TRY(method_desc_read(runtime, compilation->body.method_desc, &compilation->method));
+    if (compilation->method.method_class == METHOD_DYNAMIC || compilation->body.section.collectible)
+        TRY(target_read(runtime->target, hook->total_ticks, &compilation->total_ticks, sizeof(uint64_t)));
     TRY(managed_thread_of(runtime, os_id, &compilation->thread));
     uint64_t config;
     TRY(find_config(runtime, compilation, registers.values[X64_RSP], &config));

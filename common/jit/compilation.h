@@ -15,6 +15,7 @@ struct compilation {
     enum tier tier;
     uint32_t il_size;
     uint64_t nanoseconds; // by the runtime's own clock
+    uint64_t total_ticks; // of all so far, if the body's address can be used again; else zero
 };
 
 // Works as soon as the runtime's image is loaded.

@@ -102,6 +102,7 @@ static const struct family {
     unsigned uses;
 } families[] = {
     {"threads setthread", BIT(THREADS)},
+    {"clrfiles", 0, BIT(RUNTIME)},
     {"eeversion clrmodules", BIT(RUNTIME), BIT(METADATA)},
     {"clrthreads", BIT(RUNTIME), NAMES | BIT(GC_HEAP) | BIT(THREADS) | BIT(STACKS)},
     {"clrstack pstacks clrcrash", BIT(RUNTIME) | BIT(STACKS), NAMES | FRAMES | BIT(GC_HEAP) | BIT(LIBRARIES)},

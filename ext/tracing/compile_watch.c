@@ -73,11 +73,12 @@ static bool is_exiting(const struct compile_watch *watch)
     return error;
 }
 
-// A thread that takes a signal as it leaves a breakpoint comes back to it.
+// A thread that takes a signal as it leaves a breakpoint comes back to it. Small methods that follow each
+// other at one address can also take the very same time, and are told apart by the total.
 static bool is_repeat(struct compile_watch *watch, const struct compilation *compilation)
 {
     struct compilation_mark mark = {compilation->body.start, compilation->nanoseconds,
-                                    compilation->thread.os_id};
+                                    compilation->thread.os_id, compilation->total_ticks};
     for (size_t i = 0; i < COUNT_OF(watch->recent); i++) {
         if (memcmp(&watch->recent[i], &mark, sizeof mark) == 0)
             return true;

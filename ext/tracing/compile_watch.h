@@ -33,6 +33,7 @@ struct compile_watch {
         uint64_t start;
         uint64_t nanoseconds;
         uint64_t os_id;
+        uint64_t total_ticks;
     } recent[RECENT_COMPILATIONS];
     struct text identity;
     struct target *target;

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-DEPS = ROOT / ".deps"
+DEPS = (ROOT / ".deps").resolve()
 INSTALLED_CLI = ROOT / "build/installed/bin/clrlens"
 CACHE = ROOT / "build/test-cache"
 DEBUGGEES = ROOT / "build/debuggees"

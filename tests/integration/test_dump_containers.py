@@ -244,7 +244,7 @@ KINDS = {
 def test_clrinfo_places_every_command(cli, small):
     info, listing = cli.complete(small, "clrinfo", "help")
     placed = [name for names in info["commands"].values() for name in names]
-    needing_no_dump = {"ps", "help", "clrinfo", "setclrpath", "clrsymbols", "clrsignals"}
+    needing_no_dump = {"ps", "help", "clrinfo", "setclrpath", "setsymbolserver", "clrsymbols", "clrsignals"}
     assert sorted(placed) == sorted({each["name"] for each in listing["commands"]} - needing_no_dump)
     assert ("clrmodules" in info["commands"]["served"], "dumpheap" in info["commands"]["served"]) == (True, False)
     assert "--withheap" in info["advice"][0]
