@@ -61,8 +61,8 @@ struct error *bundle_unpack(const struct bundle_entry *entry, uint8_t *buffer, s
 {
     z_stream stream = {.next_in = entry->stored.data,
                        .avail_in = (uInt)MIN(entry->stored.size, MAX_IMAGE_SIZE),
-                       .next_out = buffer,
                        .avail_out = (uInt)size};
+    stream.next_out = buffer;
     if (inflateInit2(&stream, -MAX_WBITS) != Z_OK)
         return error_no_memory();
     int result = inflate(&stream, Z_SYNC_FLUSH);
