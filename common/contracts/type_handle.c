@@ -33,7 +33,7 @@ static struct error *not_a_method_table(uint64_t address)
     return error_new(ERROR_BAD_DATA, "0x%" PRIx64 " is not a MethodTable", address);
 }
 
-struct error *method_table_read(struct runtime *runtime, uint64_t address, struct method_table *table)
+static struct error *read_table(struct runtime *runtime, uint64_t address, struct method_table *table)
 {
     TRY(feature_require(runtime, FEATURE_TYPES));
     READER(in, runtime);
@@ -58,8 +58,14 @@ struct error *method_table_read(struct runtime *runtime, uint64_t address, struc
         .is_open = flags & CONTAINS_GENERIC_VARIABLES,
         .is_free = address == read_variable(&in, Global_FreeObjectMethodTable),
     };
-    if (table->is_free || in.error)
-        return reader_finish(&in);
+    return reader_finish(&in);
+}
+
+static struct error *read_class(struct runtime *runtime, struct method_table *table)
+{
+    if (table->is_free)
+        return NULL;
+    READER(in, runtime);
     if (table->ee_class & TAG_CANONICAL) {
         table->canonical = table->ee_class & ~(uint64_t)TAG_CANONICAL;
         table->ee_class = read_field(&in, table->canonical, MethodTable_EEClassOrCanonMT);
@@ -72,9 +78,25 @@ struct error *method_table_read(struct runtime *runtime, uint64_t address, struc
     if (!in.error && !table->is_continuation &&
         (!table->ee_class ||
          (read_field(&in, table->ee_class, EEClass_MethodTable) != table->canonical && !in.error)))
-        return not_a_method_table(address);
+        return not_a_method_table(table->address);
     table->method_count = (uint16_t)read_field(&in, table->ee_class, EEClass_NumMethods);
     return reader_finish(&in);
+}
+
+struct error *method_table_read(struct runtime *runtime, uint64_t address, struct method_table *table)
+{
+    TRY(read_table(runtime, address, table));
+    return read_class(runtime, table);
+}
+
+// A mini dump lacks the class of a type that is only an argument. Its name needs none.
+static struct error *read_for_name(struct runtime *runtime, uint64_t address, struct method_table *table)
+{
+    TRY(read_table(runtime, address, table));
+    struct error *error = read_class(runtime, table);
+    bool is_left_out = error && error->code == ERROR_UNREADABLE && token_row(table->token) &&
+                       target_about(runtime->target)->scope == SCOPE_MINI;
+    return is_left_out ? error_unless_fatal(error) : error;
 }
 
 struct error *method_table_derives_from(struct runtime *runtime, uint64_t address, uint64_t ancestor,
@@ -122,7 +144,7 @@ static struct type_list read_instantiation(struct reader *in, const struct metho
 static struct error *read_from_method_table(struct runtime *runtime, uint64_t address, struct type *type)
 {
     struct method_table table = {0};
-    TRY(method_table_read(runtime, address, &table));
+    TRY(read_for_name(runtime, address, &table));
     *type = (struct type){.element = ELEMENT_CLASS,
                           .module = table.module,
                           .token = table.token,

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from harness.front_ends import BY_SHAPE
+
 ALL_THREADS = {
     "gdb": ["set print frame-info location-and-address", "set backtrace past-main on", "thread apply all bt"],
     "lldb": [
@@ -51,7 +53,7 @@ def parse(text):
 
 def all_threads(debugger, target, **options):
     transcript = debugger.launched(target, ALL_THREADS[debugger.name], **options)
-    assert "clrlens:" not in transcript.output, transcript.stderr
+    assert "clrlens:" not in transcript.output.replace(f"clrlens: {BY_SHAPE}", ""), transcript.stderr
     return parse(transcript.stdout)
 
 

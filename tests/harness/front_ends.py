@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import paths
 
 TIMEOUT = 300
-# Said of every gcore and default kernel core. test_dump_kinds.py checks where.
+# Said of gcore, default kernel cores, and heap dumps with a composite image. test_dump_kinds.py checks where.
 BY_SHAPE = "this dump does not record which builds of its assemblies ran"
 
 
