@@ -80,6 +80,9 @@ def untruths(cut, whole, key="", place=""):
     # The return from a signal handler is native code, and is known for more only while its library is.
     if cut is None or cut == whole or (key, cut, whole) == ("kind", "native", "signal"):
         return []
+    # These say that something is unknown. .NET 11 keeps an assembly from bytes above its own variables.
+    if (key, cut) == ("state", "unavailable") or (key == "method" and re.fullmatch(r"<MethodDesc 0x\w+>", cut)):
+        return []
     if isinstance(cut, dict) and isinstance(whole, dict):
         names = claims(cut)
         return [each for name in names for each in untruths(cut[name], whole.get(name), name, f"{place}.{name}")]
