@@ -59,6 +59,28 @@ bool has_build_id(const lldb::SBModule &module, const char *build_id)
     return strcasecmp(id.c_str(), build_id) == 0;
 }
 
+// lldb lists a dynamic loader twice if its name is a link, and then takes symbols for neither.
+void drop_earlier_twin(lldb::SBTarget &target, const char *build_id)
+{
+    lldb::SBModule kept;
+    for (uint32_t i = target.GetNumModules(); i--;) {
+        lldb::SBModule module = target.GetModuleAtIndex(i);
+        if (!has_build_id(module, build_id))
+            continue;
+        lldb::SBAddress header = module.GetObjectFileHeaderAddress();
+        lldb::addr_t base = header.GetLoadAddress(target);
+        if (!kept.IsValid() || base == LLDB_INVALID_ADDRESS ||
+            base != kept.GetObjectFileHeaderAddress().GetLoadAddress(target)) {
+            kept = module;
+            continue;
+        }
+        // The addresses that the two share go with it.
+        target.RemoveModule(module);
+        target.ClearModuleLoadAddress(kept);
+        target.SetModuleLoadAddress(kept, static_cast<int64_t>(base - header.GetFileAddress()));
+    }
+}
+
 } // namespace
 
 error *SymbolModules::load(lldb::SBTarget target, int file)
@@ -91,6 +113,7 @@ void SymbolModules::unload(int file)
 error *SymbolModules::amend(lldb::SBDebugger &debugger, const char *build_id, int file)
 {
     lldb::SBTarget target = debugger.GetSelectedTarget();
+    drop_earlier_twin(target, build_id);
     for (uint32_t i = 0; i < target.GetNumModules(); i++) {
         lldb::SBModule module = target.GetModuleAtIndex(i);
         if (!has_build_id(module, build_id) || module.GetNumCompileUnits())
