@@ -8,7 +8,11 @@
 #include <zstd_errors.h>
 
 enum { INPUT_STEP = 1 << 20, GZIP_MAGIC = 0x088b1f, GZIP_WRAPPER = 16 };
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { MAX_ZSTD_WINDOW_LOG = 27 }; // below the fuzzer's limit on one allocation
+#else
 enum { MAX_ZSTD_WINDOW_LOG = 31 }; // the format's own limit, which 'zstd --long=31' uses
+#endif
 
 struct step {
     struct span input;
