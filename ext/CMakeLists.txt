@@ -6,7 +6,7 @@ add_custom_command(
   COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/output --c_out=. pprof.proto
   DEPENDS output/pprof.proto)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c profiling/*.c tracing/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c profiling/*.c scripting/*.c tracing/*.c)
 add_library(clrlens_ext STATIC ${sources} flame_graph_script.c pprof.pb-c.c)
 target_include_directories(clrlens_ext PUBLIC .)
 target_include_directories(clrlens_ext SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -122,7 +122,7 @@ static struct error *run(struct session *session, const struct command *command,
 }
 
 struct channel {
-    const struct host *host;
+    struct sink sink;
     bool is_used;
 };
 
@@ -130,7 +130,7 @@ static struct error *write_to_host(void *context, enum stream stream, const char
 {
     struct channel *channel = context;
     channel->is_used = true;
-    return channel->host->write(channel->host->context, stream, bytes, size);
+    return channel->sink.write(channel->sink.context, stream, bytes, size);
 }
 
 // The writer itself needs memory. A long answer that has begun to go out stays unfinished.
@@ -147,7 +147,7 @@ static void write_json_without_memory(struct channel *channel, const struct comm
 
 // Consumes `error`, which the command line may have given already.
 static void execute(struct session *session, const char *const *words, size_t count, bool json,
-                    struct error *error, struct outcome *outcome)
+                    struct sink sink, struct error *error, struct outcome *outcome)
 {
     json |= any_is_flag(words, count, "json");
     for (; count && word_is_flag(words[0], "json"); count--)
@@ -155,7 +155,7 @@ static void execute(struct session *session, const char *const *words, size_t co
     bool wants_help = !count || word_is_flag(words[0], "help") || word_is_flag(words[0], "h");
     const struct command *command = command_find(wants_help ? "help" : words[0]);
     unsigned shortages = memory_shortage_count();
-    struct channel channel = {&session->host};
+    struct channel channel = {sink};
     struct writer out;
     writer_init(&out, (struct sink){write_to_host, &channel}, json, command ? command->name : NULL);
     if (!error)
@@ -178,15 +178,27 @@ static void execute(struct session *session, const char *const *words, size_t co
     error_destroy(output_error);
 }
 
+static struct sink host_sink(const struct session *session)
+{
+    return (struct sink){session->host.write, session->host.context};
+}
+
 void execute_words(struct session *session, const char *const *words, size_t count, bool json,
                    struct outcome *outcome)
 {
-    execute(session, words, count, json, NULL, outcome);
+    execute(session, words, count, json, host_sink(session), NULL, outcome);
 }
 
 void execute_line(struct session *session, const char *line, bool json, struct outcome *outcome)
 {
     CLEANUP(words_deinit) struct words words = {0};
     struct error *error = words_split(line, &words);
-    execute(session, words.all.items, words.all.count, json, error, outcome);
+    execute(session, words.all.items, words.all.count, json, host_sink(session), error, outcome);
+}
+
+void execute_line_into(struct session *session, const char *line, struct sink sink, struct outcome *outcome)
+{
+    CLEANUP(words_deinit) struct words words = {0};
+    struct error *error = words_split(line, &words);
+    execute(session, words.all.items, words.all.count, true, sink, error, outcome);
 }

@@ -30,3 +30,6 @@ void outcome_set_error(struct outcome *outcome, struct error *error);
 void execute_words(struct session *session, const char *const *words, size_t count, bool json,
                    struct outcome *outcome);
 void execute_line(struct session *session, const char *line, bool json, struct outcome *outcome);
+
+// The answer goes to `sink` in JSON, and not to the host.
+void execute_line_into(struct session *session, const char *line, struct sink sink, struct outcome *outcome);

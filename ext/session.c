@@ -81,6 +81,7 @@ struct error *session_runtime(struct session *session, struct runtime **runtime)
 {
     struct target *target;
     TRY(session_target(session, &target));
+    session->runtime_number += !session->runtime;
     struct error *error = session->runtime ? NULL : runtime_open(target, &session->search, &session->runtime);
     session->lacks_runtime = error;
     *runtime = session->runtime;

@@ -13,7 +13,8 @@ struct session {
     struct text identity;
     struct target *target;
     struct runtime *runtime;
-    uint64_t stop_id; // of the stop that `runtime` belongs to
+    uint64_t stop_id;        // of the stop that `runtime` belongs to
+    uint64_t runtime_number; // tells it from those before, for what a script keeps between its calls
     struct symbol_keeper symbols;
     struct hook_table hooks;
     struct compile_watch compile_watch;

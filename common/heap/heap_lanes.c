@@ -252,6 +252,11 @@ static struct error *take_unusual_step(struct heap_lanes *lanes, struct lane *la
     return NULL;
 }
 
+struct error *heap_lanes_step(struct heap_lanes *lanes)
+{
+    return take_unusual_step(lanes, take_known_objects(lanes, lanes->lanes, 1));
+}
+
 struct error *heap_lanes_run(struct heap_lanes *lanes)
 {
     struct lane *busy = NULL;

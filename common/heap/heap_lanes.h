@@ -43,5 +43,8 @@ void lane_begin(const struct heap_lanes *lanes, struct lane *lane, const struct 
 // Goes on until a lane that was busy is idle.
 MUST_CHECK struct error *heap_lanes_run(struct heap_lanes *lanes);
 
+// Moves the first lane on a little, by which the visitor gets at most one batch.
+MUST_CHECK struct error *heap_lanes_step(struct heap_lanes *lanes);
+
 // Empties the cache of types, and adds their counts to the visitor's totals. The caller holds the target.
 MUST_CHECK struct error *heap_lanes_hand_over(struct heap_lanes *lanes);

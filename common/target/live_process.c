@@ -20,6 +20,7 @@ struct live_process {
     pid_t current; // a living thread; memory is read through it, since the main thread may have exited
     uint64_t stops;
     struct thread_hold *hold;
+    const bool *keeps_hold; // may be NULL
 };
 
 static struct error *exited_error(const struct live_process *process)
@@ -42,6 +43,9 @@ static const struct held_thread *find_held(const struct live_process *process, u
 static struct error *live_stop(void *context, uint64_t *stop_id)
 {
     struct live_process *process = context;
+    *stop_id = process->stops;
+    if (process->hold)
+        return NULL;
     TRY(thread_hold_create(process->pid, &process->hold));
     if (!find_held(process, (uint64_t)process->current))
         process->current = find_held(process, 0)->id;
@@ -52,7 +56,15 @@ static struct error *live_stop(void *context, uint64_t *stop_id)
 static void live_resume(void *context)
 {
     struct live_process *process = context;
-    thread_hold_destroy(TAKE(process->hold));
+    if (!process->keeps_hold || !*process->keeps_hold)
+        thread_hold_destroy(TAKE(process->hold));
+}
+
+static void live_destroy(void *context)
+{
+    struct live_process *process = context;
+    thread_hold_destroy(process->hold);
+    free(process);
 }
 
 static struct error *live_read(void *context, uint64_t address, void *buffer, size_t size)
@@ -138,10 +150,15 @@ static const struct target_ops live_ops = {
     .get_registers = live_get_registers,
     .stop = live_stop,
     .resume = live_resume,
-    .destroy = free,
+    .destroy = live_destroy,
 };
 
 struct error *live_process_open(pid_t id, struct target **result)
+{
+    return live_process_open_keeping(id, NULL, result);
+}
+
+struct error *live_process_open_keeping(pid_t id, const bool *keeps_hold, struct target **result)
 {
     struct proc_status status;
     if (!proc_read_status(id, &status))
@@ -151,6 +168,7 @@ struct error *live_process_open(pid_t id, struct target **result)
         return error_no_memory();
     process->pid = status.process;
     process->current = id;
+    process->keeps_hold = keeps_hold;
     struct target_info info = {.pid = (uint64_t)status.process, .is_local = true};
     return target_create(&live_ops, process, info, result);
 }

@@ -62,9 +62,8 @@ static struct error *find_object(struct runtime *runtime, struct writer *out, ui
                                : "the object is not on the GC heap");
 }
 
-// Only thread statics need it, and they say so if there is none.
-static struct error *find_current_thread(struct session *session, struct runtime *runtime,
-                                         struct managed_thread *thread)
+struct error *current_thread_find(struct session *session, struct runtime *runtime,
+                                  struct managed_thread *thread)
 {
     uint64_t os_id = 0;
     CLEANUP(vector_deinit) managed_thread_list threads = {0};
@@ -92,7 +91,7 @@ struct error *object_operand_read(struct invocation *call, struct object_operand
     *operand = (struct object_operand){0};
     TRY(invocation_runtime(call, &operand->runtime));
     if (*path)
-        TRY(find_current_thread(call->session, operand->runtime, &thread));
+        TRY(current_thread_find(call->session, operand->runtime, &thread));
     if (is_static) {
         TRY(static_path_follow(operand->runtime, &thread, word, &operand->value));
     } else {

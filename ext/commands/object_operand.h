@@ -13,6 +13,10 @@ struct object_operand {
 // Reads the first operand. It stops the target, so parse the options first.
 MUST_CHECK struct error *object_operand_read(struct invocation *call, struct object_operand *operand);
 
+// It is all zeros if there is none. Only thread statics need it, and they say so.
+MUST_CHECK struct error *current_thread_find(struct session *session, struct runtime *runtime,
+                                             struct managed_thread *thread);
+
 // From -start and -length, either of which may be NULL. `window` keeps what is not given.
 MUST_CHECK struct error *window_parse(const char *start, const char *length, struct window *window);
 
