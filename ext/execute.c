@@ -38,6 +38,11 @@ static bool any_is_flag(const char *const *words, size_t count, const char *name
     return false;
 }
 
+static bool asks_for_help(const char *const *words, size_t count)
+{
+    return any_is_flag(words, count, "help") || any_is_flag(words, count, "h");
+}
+
 static const struct option *find_option(const struct command *command, const char *word)
 {
     for (const struct option *option = command->options; option->name; option++) {
@@ -89,7 +94,7 @@ static struct error *check_still_there(struct session *session)
 static struct error *run(struct session *session, const struct command *command, const char *const *words,
                          size_t count, struct writer *out)
 {
-    if (any_is_flag(words, count, "help") || any_is_flag(words, count, "h")) {
+    if (asks_for_help(words, count)) {
         help_describe(command, out);
         return NULL;
     }
@@ -152,12 +157,13 @@ static void execute(struct session *session, const char *const *words, size_t co
     json |= any_is_flag(words, count, "json");
     for (; count && word_is_flag(words[0], "json"); count--)
         words++;
-    bool wants_help = !count || word_is_flag(words[0], "help") || word_is_flag(words[0], "h");
-    const struct command *command = command_find(wants_help ? "help" : words[0]);
+    const struct command *command =
+        !count || asks_for_help(words, 1) ? &help_command : command_find(words[0]);
+    const struct command *answering = command && asks_for_help(words, count) ? &help_command : command;
     unsigned shortages = memory_shortage_count();
     struct channel channel = {sink};
     struct writer out;
-    writer_init(&out, (struct sink){write_to_host, &channel}, json, command ? command->name : NULL);
+    writer_init(&out, (struct sink){write_to_host, &channel}, json, answering ? answering->name : NULL);
     if (!error)
         error = command ? run(session, command, count ? words + 1 : words, count ? count - 1 : 0, &out)
                         : command_unknown_error(words[0]);
@@ -171,8 +177,8 @@ static void execute(struct session *session, const char *const *words, size_t co
 
     outcome->status = writer_is_complete(&out) ? STATUS_COMPLETE : STATUS_PARTIAL;
     struct error *output_error = writer_finish(&out, error);
-    if (json && command && output_error && output_error->code == ERROR_NO_MEMORY)
-        write_json_without_memory(&channel, command);
+    if (json && answering && output_error && output_error->code == ERROR_NO_MEMORY)
+        write_json_without_memory(&channel, answering);
     if (error || output_error)
         outcome_set_error(outcome, error ? error : TAKE(output_error));
     error_destroy(output_error);

@@ -77,6 +77,6 @@ const char *dump_writer_name(enum dump_writer writer)
 
 const char *dump_scope_name(enum dump_scope scope)
 {
-    static const char *const names[] = {"unknown", "full", "heap", "mini_or_triage"};
+    static const char *const names[] = {"unknown", "full", "heap", "mini-or-triage"};
     return names[scope];
 }

@@ -29,7 +29,7 @@ static void put_file(const struct listed_file *file, struct writer *out)
     out_string(out, "path", NULL, wanted->recorded);
     out_string(out, "id", NULL, file->id);
     out_string(out, "found", NULL, file->found);
-    out_string(out, "problems", NULL, file->problems);
+    out_string(out, "problem", NULL, file->problems);
     out_end(out);
     out_line(out, "%-4s %-9s %s", kinds[wanted->kind], place_name(file), wanted->recorded);
     if (file->found && strcmp(file->found, wanted->recorded) != 0)

@@ -114,7 +114,7 @@ static struct error *run_dumpclass(struct invocation *call)
     out_token(out, "token", "mdToken", table.token);
     out_string(out, "file", "File", file);
     out_address_or_null(out, "parent", "Parent", table.parent);
-    out_address(out, "module", "Module", table.module);
+    out_address(out, "module_address", "Module", table.module);
     out_address(out, "mt", "Method Table", table.address);
     out_address(out, "ee_class", "EEClass", table.ee_class);
     TRY(out_tolerate(out, put_counts(runtime, out, &table)));

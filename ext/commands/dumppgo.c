@@ -149,7 +149,7 @@ static struct error *write_profile(struct invocation *call, const struct pgo_pro
     if (is_standard_output(path))
         return call->out->sink.write(call->out->sink.context, STREAM_OUTPUT, file.data, file.length);
     TRY(replacement_file_write(path, (struct span){(const uint8_t *)file.data, file.length}));
-    out_string(call->out, "path", NULL, path);
+    out_string(call->out, "file", NULL, path);
     out_number(call->out, "written", NULL, profile->methods.count);
     out_line(call->out, "Methods written to %s: %zu", path, profile->methods.count);
     out_line(call->out,

@@ -131,7 +131,7 @@ static struct error *put_threads(const struct table_view *table, const struct me
         TRY(append_meaning(&view, member->type, &line));
         printer_line(printer, "        %" PRIx64 ":%s", thread->os_id, text_string(&line));
         out_begin_object(printer->out, NULL);
-        out_number(printer->out, "os_id", NULL, thread->os_id);
+        out_number_or_null(printer->out, "os_id", thread->os_id);
         TRY(value_put(printer, &view, 0));
         out_end(printer->out);
     }

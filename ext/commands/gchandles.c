@@ -34,11 +34,11 @@ static struct error *parse_kind(const char *word, unsigned *kinds)
 static void put_data(struct writer *out, const struct gc_handle *handle)
 {
     if (handle->kind == HANDLE_REF_COUNTED)
-        out_number(out, out->json ? "references" : "data", NULL, handle->reference_count);
+        out_number(out, out->json ? "reference_count" : "data", NULL, handle->reference_count);
     else if (handle->kind == HANDLE_DEPENDENT)
         out_address(out, out->json ? "dependent" : "data", NULL, handle->dependent);
     else if (handle->kind == HANDLE_WEAK_INTERIOR)
-        out_address(out, out->json ? "interior" : "data", NULL, handle->interior);
+        out_address(out, out->json ? "interior_slot" : "data", NULL, handle->interior);
     else if (!out->json)
         out_string(out, "data", NULL, "");
 }

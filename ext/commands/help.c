@@ -1,12 +1,26 @@
 #include "base/cleanup.h"
 #include "commands/command.h"
 
+#include <stdio.h>
+
+static void put_aliases(struct writer *out, const char *prefix, const char *alias)
+{
+    char name[MAX_NAME_SIZE];
+    out_begin_array(out, "aliases");
+    if (alias) {
+        snprintf(name, sizeof name, "%s%s", prefix, alias);
+        out_string(out, NULL, NULL, name);
+    }
+    out_end(out);
+}
+
 static void put_option(struct writer *out, const struct option *option)
 {
     CLEANUP(text_deinit) struct text form = {0};
     text_printf(&form, "-%s", option->name);
     out_begin_object(out, NULL);
     out_string(out, "name", NULL, text_string(&form));
+    put_aliases(out, "-", option->alias);
     out_string(out, "value", NULL, option->value_name);
     out_string(out, "help", NULL, option->help);
     out_end(out);
@@ -23,6 +37,8 @@ static void put_command(const struct command *command, struct writer *out)
     command_usage(command, &usage);
     out_begin_object(out, NULL);
     out_string(out, "name", NULL, command->name);
+    put_aliases(out, "", command->alias);
+    out_bool(out, "needs_prefix", NULL, command->needs_prefix);
     out_string(out, "summary", NULL, command->summary);
     out_string(out, "usage", NULL, text_string(&usage));
     out_string(out, "description", NULL, command->description);

@@ -8,7 +8,7 @@ struct error *thin_lock_table_begin(struct thin_lock_table *table)
         {"address", "Object", ADDRESS_WIDTH},
         {"thread", "Thread", ADDRESS_WIDTH},
         {"os_id", "OSId", 10},
-        {"recursion", "Recursion", 9},
+        {"reentries", "Recursion", 9},
         {"type", "Type", 0},
         {0},
     };
@@ -38,7 +38,7 @@ struct error *thin_lock_table_add(void *context, const struct heap_object *objec
     else
         out_null(out, "os_id");
     out_number(out, "id", NULL, lock.owner);
-    out_number(out, "recursion", NULL, lock.recursion);
+    out_number(out, "reentries", NULL, lock.recursion);
     out_string(out, "type", NULL, type);
     out_end(out);
     return NULL;

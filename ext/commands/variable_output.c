@@ -13,7 +13,7 @@ static const struct {
     const char *key;
     const char *words;
 } states[] = {
-    [VALUE_OPTIMIZED_AWAY] = {"optimised-away", "optimised away"},
+    [VALUE_OPTIMIZED_AWAY] = {"optimized-away", "optimised away"},
     [VALUE_UNAVAILABLE] = {"unavailable", "unavailable"},
     [VALUE_OUT_OF_SCOPE] = {"out-of-scope", "out of scope"},
     [VALUE_KNOWN] = {"known"},

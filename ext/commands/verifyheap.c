@@ -111,7 +111,7 @@ static struct error *run_verifyheap(struct invocation *call)
     TRY(heap_walk(view->runtime, view->heap,
                   &(struct heap_visitor){check_objects, &verifier, false, 0, UINT64_MAX}, &again));
     out_end(call->out);
-    out_number(call->out, "objects", NULL, verifier.object_count);
+    out_number(call->out, "object_count", NULL, verifier.object_count);
     out_line(call->out, "%" PRIu64 " objects verified, %" PRIu64 " errors.", verifier.object_count,
              verifier.error_count);
     TRY(heap_view_put_skipped(view));

@@ -232,8 +232,8 @@ def test_counts_past_the_limits_are_refused(cli, folder):
 KINDS = {
     "full": ("createdump", "full"),
     "heap": ("createdump", "heap"),
-    "mini": ("createdump", "mini_or_triage"),
-    "triage": ("createdump", "mini_or_triage"),
+    "mini": ("createdump", "mini-or-triage"),
+    "triage": ("createdump", "mini-or-triage"),
     "collect": ("createdump", "full"),
     "gcore": ("gcore", "unknown"),
     "kernel": ("kernel", "unknown"),

@@ -48,7 +48,7 @@ def test_every_mapped_image_is_listed_with_its_id(cli, stray):
         "path": str(stray.recorded(stray.pdb)),
         "id": id_in_words(stray.pdb),
         "found": str(stray.pdb),
-        "problems": None,
+        "problem": None,
     }
     assert answer["count"] == len(answer["files"])
     assert answer["missing_pdbs"] == sum(each["place"] == "missing" for each in answer["files"]) > 0
@@ -131,7 +131,7 @@ def test_another_build_is_refused_in_every_place(cli, stray, folder):
     options = {"CLRLENS_DOTNET_ROOTS": folder / "dotnet", "CLRLENS_CACHE": folder / "cache"}
     answer = listing(cli, stray.heap, flags=["--search", folder / "first"], **options)
     for file in (stray.coreclr, stray.corelib):
-        assert (row(answer, file)["place"], row(answer, file)["problems"]) == (
+        assert (row(answer, file)["place"], row(answer, file)["problem"]) == (
             "missing",
             f"{stray.recorded(file)} is another build",
         )
@@ -153,8 +153,8 @@ def test_a_cut_copy_and_split_debug_info_have_the_id_but_are_refused(cli, stray1
     answer = listing(cli, stray10.heap, flags=flags)
     for file in (stray10.coreclr, stray10.corelib):
         assert row(answer, file)["found"] == str(file)
-        assert f"{folder}/cut/{file.name} is ignored: it is cut short" in row(answer, file)["problems"]
-    assert "split/libcoreclr.so is ignored: it has only debug info" in row(answer, stray10.coreclr)["problems"]
+        assert f"{folder}/cut/{file.name} is ignored: it is cut short" in row(answer, file)["problem"]
+    assert "split/libcoreclr.so is ignored: it has only debug info" in row(answer, stray10.coreclr)["problem"]
 
 
 def test_fifos_and_devices_at_recorded_paths_are_not_opened(cli, stray, home):
@@ -230,7 +230,7 @@ def test_each_kind_of_installation_in_its_order(cli, stray, folder):
     for link, seen in steps:
         (answer,) = front_ends.run(command, **environment).answers
         for file in (stray.coreclr, stray.corelib):
-            assert [row(answer, file)[key] for key in ("place", "found", "problems")] == [
+            assert [row(answer, file)[key] for key in ("place", "found", "problem")] == [
                 "installed",
                 str(seen / file.name),
                 None,

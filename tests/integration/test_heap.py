@@ -78,7 +78,7 @@ def test_objects_are_in_the_generations_that_the_debuggee_put_them_in(cli, heap)
     (large,) = cli.complete(heap.core, f"gcwhere {heap.address('large') + 700_000:x}")
     assert (large["type"], large["size"]) == ("System.Int64[]", 800_024)
     (verdict,) = cli.complete(heap.core, "verifyheap")
-    assert (verdict["errors"], verdict["objects"] > heap.report["nodes"]) == ([], True)
+    assert (verdict["errors"], verdict["object_count"] > heap.report["nodes"]) == ([], True)
 
 
 @pytest.mark.parametrize("kind", ["live", "dump"])

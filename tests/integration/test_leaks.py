@@ -162,7 +162,7 @@ def test_strings_are_counted_by_their_whole_contents(cli, leaks):
 
 def test_thin_locks_have_their_owner_and_depth(cli, leaks):
     (answer,) = cli.complete(leaks.core, "dumpheap -thinlock -type System.Object")
-    assert [(each["address"], each["os_id"], each["id"], each["recursion"]) for each in answer["locks"]] == [
+    assert [(each["address"], each["os_id"], each["id"], each["reentries"]) for each in answer["locks"]] == [
         (f"0x{leaks.known['gate']}", leaks.pid, leaks.report["locker"], 2)
     ]
 

@@ -87,7 +87,7 @@ def test_handles_are_those_that_the_debuggee_made(cli, process):
     assert sorted(listed[address]["dependent"] for address in process.handles["Dependent"]) == sorted(
         each["address"] for each in secondaries["objects"]
     )
-    wrappers = [(each["references"], each["is_root"]) for each in listed.values() if each["kind"] == "RefCounted"]
+    wrappers = [(each["reference_count"], each["is_root"]) for each in listed.values() if each["kind"] == "RefCounted"]
     assert wrappers == [(1, True)]
     assert pinned["handles"] == [each for each in everything["handles"] if each["kind"] == "Pinned"]
     assert counts == {key: value for key, value in everything.items() if key != "handles"}

@@ -123,7 +123,7 @@ def test_optimised_code_has_values_in_registers_and_says_what_it_lacks(cli, scen
     frame = next(each for each in stack_of(cli, scenes, "optimized", "-p -r") if ".Optimized(" in each["method"])
     kept, dropped = frame["parameters"]
     assert (kept["name"], kept["value"], frame["registers"][kept["register"]]) == ("kept", "3", "0x3")
-    assert (dropped["name"], dropped["state"], dropped["raw"]) == ("dropped", "optimised-away", None)
+    assert (dropped["name"], dropped["state"], dropped["raw"]) == ("dropped", "optimized-away", None)
     assert "rax" not in frame["registers"]
     assert "locals" not in frame
     text = cli.run(scenes.heap, f"setthread -t {scenes.os_id('optimized')}", "clrstack -p").stdout

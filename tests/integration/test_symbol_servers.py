@@ -72,7 +72,7 @@ def test_a_server_comes_last_and_is_asked_once_for_what_it_lacks(cli, stray10, s
     assert [row(first, file)["place"] for file in stray10.one_of_each] == ["server", "cache", "server"]
     assert [row(second, file)["place"] for file in stray10.one_of_each] == ["cache"] * 3
     jit = stray10.framework / "libclrjit.so"
-    assert row(first, jit)["problems"] == row(second, jit)["problems"] == f"{server.url} does not have it"
+    assert row(first, jit)["problem"] == row(second, jit)["problem"] == f"{server.url} does not have it"
     assert f"/{key_of(jit)}" in server.requests
     assert len(set(server.requests)) == len(server.requests)
     assert not any("corelib.dll" in each or "libc.so" in each for each in server.requests)
@@ -217,7 +217,7 @@ def test_a_failing_server_is_reported_once_and_the_next_is_asked(cli, stray10, s
     assert (second["warnings"], len(set(server.requests))) == ([], 1)
     assert len(server.requests) == (6 if kind == "loop" else 1)
     assert reason in settings["servers"][0]["failure"]
-    assert reason in row(second, stray10.corelib)["problems"]
+    assert reason in row(second, stray10.corelib)["problem"]
     assert files_under(cache) == {f"symbols/{key_of(stray10.coreclr)}"}
 
 
@@ -279,7 +279,7 @@ def test_a_wrong_answer_never_enters_the_cache(cli, stray10, server, cache, kind
     answer = fetch(cli, stray10, cache, server.url)
     for file, other in others.items():
         assert row(answer, file)["place"] == "missing"
-        assert wrong_answers(file, other)[kind][1] in row(answer, file)["problems"]
+        assert wrong_answers(file, other)[kind][1] in row(answer, file)["problem"]
     assert files_under(cache) == {f"symbols/{key_of(file)}" for file in good}
 
 
@@ -291,7 +291,7 @@ def test_a_body_without_end(cli, stray10, server, cache):
             request.wfile.write(bytes(1 << 20))
 
     server.routes[f"/{key_of(stray10.coreclr)}"] = flood
-    assert "more than the limit" in row(fetch(cli, stray10, cache, server.url), stray10.coreclr)["problems"]
+    assert "more than the limit" in row(fetch(cli, stray10, cache, server.url), stray10.coreclr)["problem"]
     assert files_under(cache) == set()
 
 
@@ -354,7 +354,7 @@ def test_hostile_names_stay_inside_the_cache_and_the_url(cli, stray, server, cac
     assert files_under(folder) == {"hostile.core", *(f"new/cache/symbols/{key}" for key in keys)}
     assert all(re.fullmatch(r"/base/([\w.%-]+)/[\w-]+/\1", each) for each in server.requests)
     assert {f"/base/{key}" for key in keys} <= {unquote(each) for each in server.requests}
-    assert sum("of such a name" in (each["problems"] or "") for each in answer["files"]) == len(refused)
+    assert sum("of such a name" in (each["problem"] or "") for each in answer["files"]) == len(refused)
     assert "\x1b" not in cli(core, "clrfiles").stdout
 
 
@@ -366,12 +366,12 @@ def test_tls_is_verified_and_never_left(cli, stray10, server, cache, folder):
     subprocess.run(request, check=True, capture_output=True)
     with Server(certificate) as secure:
         secure.publish(stray10.coreclr)
-        assert "certificate" in row(fetch(cli, stray10, cache, secure.url), stray10.coreclr)["problems"]
+        assert "certificate" in row(fetch(cli, stray10, cache, secure.url), stray10.coreclr)["problem"]
         assert secure.requests == []
         secure.routes[f"/{key_of(stray10.corelib)}"] = status(302, Location=f"{server.url}/plain")
         answer = fetch(cli, stray10, cache, secure.url, SSL_CERT_FILE=certificate)
     assert row(answer, stray10.coreclr)["found"] == str(cache / "symbols" / key_of(stray10.coreclr))
-    assert ("not allowed" in row(answer, stray10.corelib)["problems"], server.connections) == (True, 0)
+    assert ("not allowed" in row(answer, stray10.corelib)["problem"], server.connections) == (True, 0)
 
 
 @pytest.mark.slow

@@ -144,7 +144,7 @@ def test_variables_have_the_values_that_the_program_gave_them(front_end, scenes)
     assert scenes.reader.read(int(guid["address"], 16), 16) == bytes([1, 0, 0, 0, 2, 0, 3, 0, *range(4, 12)])
     frame = frame_in(answer, ".Optimized(")
     kept, dropped = frame["parameters"]
-    assert (kept["value"], frame["registers"][kept["register"]], dropped["state"]) == ("3", "0x3", "optimised-away")
+    assert (kept["value"], frame["registers"][kept["register"]], dropped["state"]) == ("3", "0x3", "optimized-away")
     assert {"sp", "fp", "pc"} < set(frame["registers"]) <= {"sp", "fp", "pc", *(f"x{n}" for n in range(19, 29))}
 
 
