@@ -50,6 +50,8 @@ pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 
+install(DIRECTORY schemas DESTINATION share/clrlens)
+
 add_subdirectory(common)
 add_subdirectory(ext)
 if(NOT CLRLENS_SANITIZE)

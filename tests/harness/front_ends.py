@@ -1,13 +1,13 @@
 """Runs commands in the CLI, gdb and lldb, through one interface."""
 
-import json
 import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from harness import paths
+from harness import paths, schemas
 
 TIMEOUT = 300
 # Said of gcore, default kernel cores, and heap dumps with a composite image. test_dump_kinds.py checks where.
@@ -24,9 +24,9 @@ class Transcript:
     def output(self):
         return self.stdout + self.stderr
 
-    @property
+    @cached_property
     def answers(self):
-        found = [json.loads(line) for line in self.stdout.split("\n") if line.startswith('{"command"')]
+        found = [schemas.parse(line) for line in self.stdout.split("\n") if line.startswith('{"command"')]
         for answer in found:
             answer["warnings"] = [each for each in answer["warnings"] if not each.startswith(BY_SHAPE)]
         return found

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pexpect
 import pytest
-from harness import paths
+from harness import paths, schemas
 from harness.debuggee import Debuggee
 
 # glibc and the runtime use the first few real-time signals.
@@ -102,11 +102,11 @@ def test_a_process_that_dies_while_its_heap_is_read(cli, own_zoo):
     (whole,) = cli.complete(own_zoo.pid, "dumpheap -stat")
     commands = ["-c", "dumpheap -stat --json"] * 2000
     with start(cli, "-p", own_zoo.pid, *commands, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        answers = [json.loads(process.stdout.readline())]
+        answers = [schemas.parse(process.stdout.readline())]
         while states(own_zoo.pid) != {"t"}:
             assert process.poll() is None
         own_zoo.process.kill()
-        answers += map(json.loads, process.stdout)
+        answers += map(schemas.parse, process.stdout)
         message = process.stderr.read()
     assert process.returncode == 1
     assert re.search(f"process {own_zoo.pid}( exited while it was being read|, or it has exited)", message)

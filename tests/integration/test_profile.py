@@ -1,6 +1,5 @@
 """What clrprof attributes time to, against the debuggee's own clocks and perf."""
 
-import json
 import os
 import re
 import shutil
@@ -10,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import front_ends, paths, runtime_logs
+from harness import front_ends, paths, runtime_logs, schemas
 from harness.burn import Burn, read_folded, samples_in, sampling_error
 from harness.debuggee import Debuggee
 from harness.unprivileged import without, without_call
@@ -322,7 +321,7 @@ def test_what_the_kernel_dropped_last_is_counted(cli, burn):
         missed = (cpu_seconds(burn.pid) - before) * 499
         profiler.send_signal(signal.SIGTERM)
         profiler.send_signal(signal.SIGCONT)
-        assert json.loads(profiler.communicate()[0])["dropped"] > missed * 0.7 > 100
+        assert schemas.parse(profiler.communicate()[0])["dropped"] > missed * 0.7 > 100
 
 
 @SLOW

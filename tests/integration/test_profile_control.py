@@ -1,13 +1,12 @@
 """How clrprof begins, pauses and ends."""
 
-import json
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from harness import paths
+from harness import paths, schemas
 from harness.burn import Burn, read_folded, samples_in
 
 SLOW = pytest.mark.slow
@@ -40,7 +39,7 @@ class Profiler(subprocess.Popen):
         time.sleep(0.3)
 
     def result(self):
-        return json.loads(self.communicate(timeout=60)[0]), read_folded(self.path)
+        return schemas.parse(self.communicate(timeout=60)[0]), read_folded(self.path)
 
 
 def test_ctrl_c_keeps_what_came_later_too(cli, burn):

@@ -51,7 +51,7 @@ def test_frames_equal_dotnet_dump(cli, app):
 
 
 def test_it_is_listed(cli, app):
-    (listed,) = (each for each in json.loads(cli("ps", "--json").stdout)["processes"] if each["pid"] == app.pid)
+    (listed,) = (each for each in cli("ps", "--json").answers[0]["processes"] if each["pid"] == app.pid)
     assert listed["version"] == app.version
 
 
