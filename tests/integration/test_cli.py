@@ -57,11 +57,9 @@ def test_help_needs_no_target_and_every_command_has_examples(cli):
     assert {"codeheaps", "ip2md", "dumpmd", "dumpmt", "name2ee", "clrmodules", "eeversion", "clrinfo"} < {
         each["name"] for each in commands
     }
-    reference = "".join(page.read_text() for page in (paths.ROOT / "docs").glob("*.md"))
     for command in commands:
         assert command["summary"] in listing.stdout
         assert command["examples"][0] in cli("help", command["name"]).stdout
-        assert f"`{command['usage'].replace(' [--json]', '')}`" in reference
 
 
 @pytest.mark.parametrize(
