@@ -241,7 +241,9 @@ def test_a_gcore(cli, gdb, memory, folder):
 def test_a_mini_dump_says_what_it_lacks(cli, memory):
     (answer,) = cli.answers(memory.target("mini"), "clrmaps")
     assert not answer["complete"]
-    assert all("may be classed as other" in warning for warning in answer["warnings"])
+    cause, *gaps = answer["warnings"]
+    assert cause.startswith("this is a mini or triage dump")
+    assert {"may be classed as other" in warning for warning in gaps} == {True}
     assert region_at(answer, memory.places["local"])["kind"] == "thread-stack"
 
 
