@@ -163,7 +163,8 @@ static void execute(struct session *session, const char *const *words, size_t co
     unsigned shortages = memory_shortage_count();
     struct channel channel = {sink};
     struct writer out;
-    writer_init(&out, (struct sink){write_to_host, &channel}, json, answering ? answering->name : NULL);
+    writer_init(&out, (struct sink){write_to_host, &channel, sink.has_styles}, json,
+                answering ? answering->name : NULL);
     if (!error)
         error = command ? run(session, command, count ? words + 1 : words, count ? count - 1 : 0, &out)
                         : command_unknown_error(words[0]);
@@ -186,7 +187,7 @@ static void execute(struct session *session, const char *const *words, size_t co
 
 static struct sink host_sink(const struct session *session)
 {
-    return (struct sink){session->host.write, session->host.context};
+    return (struct sink){session->host.write, session->host.context, session->host.has_styles};
 }
 
 void execute_words(struct session *session, const char *const *words, size_t count, bool json,

@@ -56,4 +56,6 @@ struct host {
     // Lets the process run for that long, unless it stops or ends first, or the user interrupts. Hooks and
     // stop events come meanwhile as they do outside a command, so the session must not have it stopped.
     struct error *(*run_for)(void *context, uint64_t microseconds, enum run_ending *ending);
+
+    bool has_styles; // the CLI's alone: see struct sink
 };

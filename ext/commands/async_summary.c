@@ -95,7 +95,7 @@ struct error *async_put_statistics(struct writer *out, const async_node_list *no
     CLEANUP(grouping_deinit) struct grouping grouping = {0};
     CLEANUP(text_deinit) struct text line = {0};
     TRY(grouping_begin(&grouping, nodes));
-    out_line(out, "%-16s %-8s Type", "MT", "Count");
+    out_heading(out, "%-16s %-8s Type", "MT", "Count");
     out_begin_array(out, "statistics");
     while (grouping.pending.count) {
         struct group group = grouping.pending.items[--grouping.pending.count];

@@ -44,7 +44,7 @@ static void put_files(const struct file_inventory *inventory, bool only_missing,
 {
     size_t images = 0;
     size_t pdbs = 0;
-    out_line(out, "Kind Place     File");
+    out_heading(out, "Kind Place     File");
     out_begin_array(out, "files");
     vector_foreach (file, &inventory->files) {
         if (is_missing(file) || !only_missing)

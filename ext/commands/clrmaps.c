@@ -82,8 +82,8 @@ static struct size_cells put_sizes(struct writer *out, const struct memory_map *
 static struct error *put_regions(struct writer *out, const struct memory_map *map, unsigned classes)
 {
     CLEANUP(text_deinit) struct text details = {0};
-    out_line(out, "%-16s %-16s %13s %12s %12s %-14s Details", "Start", "End", "Reserved", "Committed",
-             "Resident", "Kind");
+    out_heading(out, "%-16s %-16s %13s %12s %12s %-14s Details", "Start", "End", "Reserved", "Committed",
+                "Resident", "Kind");
     out_begin_array(out, "regions");
     vector_foreach (region, &map->regions) {
         if (!(classes >> class_of(&region->use) & 1))
@@ -130,7 +130,7 @@ static void put_summary(struct writer *out, const struct memory_map *map, unsign
             add_region(&all, region);
         }
     }
-    out_line(out, "%-21s %7s %13s %12s %12s", "Kind", "Regions", "Reserved", "Committed", "Resident");
+    out_heading(out, "%-21s %7s %13s %12s %12s", "Kind", "Regions", "Reserved", "Committed", "Resident");
     out_begin_array(out, "summary");
     for (unsigned class = 0; class < CLASS_COUNT; class ++) {
         struct region_use use = use_of(class);

@@ -144,7 +144,7 @@ static void put_special(const struct all_threads *threads)
 {
     struct writer *out = threads->out;
     out_blank_line(out);
-    out_line(out, " DBG     OSID     TID Special thread type");
+    out_heading(out, " DBG     OSID     TID Special thread type");
     out_begin_array(out, "special");
     vector_foreach (numbered, &threads->numbers.all) {
         const struct managed_thread *thread = managed_thread_find(&threads->managed, numbered->os_id);
@@ -170,8 +170,9 @@ static struct error *run_clrthreads(struct invocation *call)
     CLEANUP(all_threads_deinit) struct all_threads threads = {0};
     TRY(all_threads_read(call, &threads));
     TRY(put_counts(threads.runtime, out));
-    out_line(out, " DBG   ID     OSID ThreadOBJ           State GC Mode     GC Alloc Context                 "
-                  "     TID Status    Name, Role, Exception");
+    out_heading(out,
+                " DBG   ID     OSID ThreadOBJ           State GC Mode     GC Alloc Context                 "
+                "     TID Status    Name, Role, Exception");
     out_begin_array(out, "threads");
     vector_foreach (thread, &threads.managed) {
         CLEANUP(facts_deinit) struct thread_facts facts = {thread};

@@ -52,7 +52,7 @@ static struct error *run_dumpdelegate(struct invocation *call)
     TRY(singles.count ? out_tolerate(call->out, error) : error);
     out_address(call->out, "address", NULL, operand.value.object);
     out_string(call->out, "type", NULL, operand.value.type->name);
-    out_line(call->out, "%-16s %-16s Name", "Target", "Method");
+    out_heading(call->out, "%-16s %-16s Name", "Target", "Method");
     out_begin_array(call->out, "calls");
     vector_foreach (single, &singles)
         TRY(put_call(operand.runtime, call->out, *single));

@@ -118,7 +118,7 @@ static struct error *run_dumpexceptions(struct invocation *call)
     TRY(reader_finish(&in));
     TRY(heap_walk(view->runtime, view->heap, &(struct heap_visitor){collect, &listing, false, 0, UINT64_MAX},
                   &view->report));
-    out_line(out, "%16s %16s Name", "Address", "MethodTable");
+    out_heading(out, "%16s %16s Name", "Address", "MethodTable");
     out_begin_array(out, "exceptions");
     vector_foreach (address, &listing.found)
         TRY(put_exception(view->runtime, out, *address));

@@ -66,7 +66,7 @@ static struct error *put_references(struct runtime *runtime, struct writer *out,
     struct reference_listing listing = {runtime, out};
     TRY(heap_object_read(runtime, object, &listing.object));
     out_line(out, "GC Refs:");
-    out_line(out, "%8s %16s Path", "Offset", "Object");
+    out_heading(out, "%8s %16s Path", "Offset", "Object");
     out_begin_array(out, "references");
     TRY(out_tolerate(out, object_references(runtime, &listing.object, put_reference, &listing)));
     out_end(out);

@@ -265,7 +265,7 @@ static struct error *put_thread(struct listing *listing, const struct managed_th
     TRY(out_tolerate(out, stack_roots_list(listing->view.runtime, thread, &roots)));
     out_begin_object(out, NULL);
     TRY(thread_put_heading(&listing->threads, thread->os_id, thread));
-    out_line(out, "%16s %16s Name", "SP/REG", "Object");
+    out_heading(out, "%16s %16s Name", "SP/REG", "Object");
     out_begin_array(out, "objects");
     TRY(listing->options[OPTION_ROOTS] ? put_roots(listing, &roots) : put_words(listing, thread, &roots));
     out_end(out);

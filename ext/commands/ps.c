@@ -41,7 +41,7 @@ static struct error *run_ps(struct invocation *call)
     struct writer *out = call->out;
     CLEANUP(process_list_deinit) struct process_list list = {0};
     TRY(process_list_read(&list));
-    out_line(out, "    PID Own PID    UID Version   Command");
+    out_heading(out, "    PID Own PID    UID Version   Command");
     out_begin_array(out, "processes");
     size_t closed = 0;
     vector_foreach (process, &list.all) {

@@ -113,7 +113,7 @@ static struct error *put_types(const struct report *report)
 static struct error *put_report(const struct report *report)
 {
     struct writer *out = report->view.out;
-    out_line(out, "%12s %10s %16s %s", "Retained", "Objects", "Address", "Type (held by)");
+    out_heading(out, "%12s %10s %16s %s", "Retained", "Objects", "Address", "Type (held by)");
     out_begin_array(out, "holders");
     if (report->top)
         TRY(put_holder(report, report->top, 0));

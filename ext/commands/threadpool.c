@@ -41,8 +41,8 @@ static struct error *put_log(struct runtime *runtime, struct writer *out)
     TRY(out_tolerate(out, thread_pool_log(runtime, &log)));
     out_blank_line(out);
     out_line(out, "Hill Climbing Log:");
-    out_line(out, "%10s %-19s %12s %10s %12s", "Time", "Transition", "#New Threads", "#Samples",
-             "Throughput");
+    out_heading(out, "%10s %-19s %12s %10s %12s", "Time", "Transition", "#New Threads", "#Samples",
+                "Throughput");
     out_begin_array(out, "log");
     vector_foreach (entry, &log) {
         CLEANUP(text_deinit) struct text reason = {0};
@@ -73,7 +73,7 @@ static struct error *put_table(const struct work_listing *listing, struct writer
         [QUEUE_LOCAL] = "[Local]",
     };
     out_blank_line(out);
-    out_line(out, "%-17s %-16s Type", "Queue", "Object");
+    out_heading(out, "%-17s %-16s Type", "Queue", "Object");
     out_begin_array(out, "items");
     vector_foreach (item, &listing->items) {
         work_item_put(out, item);

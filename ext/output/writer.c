@@ -1,6 +1,7 @@
 #include "output/writer.h"
 
 #include "base/cleanup.h"
+#include "output/colour.h"
 #include "output/escape.h"
 
 enum { LABEL_WIDTH = 22, TOKEN_DIGITS = 8, STREAM_THRESHOLD = 64 * 1024, MAX_WARNINGS = 20, MAX_DIGITS = 20 };
@@ -217,10 +218,12 @@ void out_begin_table(struct writer *out, const char *key, const struct column *c
     out->table_depth = out->depth;
     if (out->json)
         return;
+    colour_begin_heading(out);
     out_begin_row(out);
     for (const struct column *column = columns; column->key; column++)
         out_string(out, column->key, NULL, column->title);
     out_end(out);
+    colour_end_heading(out);
 }
 
 void out_end(struct writer *out)

@@ -14,6 +14,7 @@ enum stream { STREAM_OUTPUT, STREAM_WARNINGS };
 struct sink {
     struct error *(*write)(void *context, enum stream stream, const char *bytes, size_t size);
     void *context;
+    bool has_styles; // the output goes to a terminal that shows them
 };
 
 // A table's columns end with a NULL key. A negative width aligns to the left.
@@ -103,6 +104,7 @@ void out_literal(struct writer *out, const char *key, const char *label, const s
 
 // A line of the text form alone.
 PRINTF_LIKE(2) void out_line(struct writer *out, const char *format, ...);
+PRINTF_LIKE(2) void out_heading(struct writer *out, const char *format, ...); // the titles of columns
 void out_blank_line(struct writer *out);
 
 // Values can be made once and repeated: take a mark, write them outside any table, and take them back.
