@@ -13,11 +13,21 @@ target_include_directories(clrlens_ext SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 target_link_libraries(clrlens_ext PUBLIC clrlens_common PkgConfig::PROTOBUF_C ${CMAKE_DL_LIBS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(clrlens ${cli_sources})
-target_compile_definitions(clrlens PRIVATE CLRLENS_EXTENSION_DIRECTORY="../${EXTENSION_DIRECTORY}")
-target_link_libraries(clrlens PRIVATE clrlens_ext PkgConfig::EDIT)
-install(TARGETS clrlens DESTINATION bin)
+add_library(clrlens_cli OBJECT ${cli_sources})
+target_compile_definitions(clrlens_cli PRIVATE CLRLENS_EXTENSION_DIRECTORY="${EXTENSION_DIRECTORY}")
+target_link_libraries(clrlens_cli PUBLIC clrlens_ext PkgConfig::EDIT)
+add_executable(clrlens)
+target_link_libraries(clrlens PRIVATE clrlens_cli)
+install(TARGETS clrlens DESTINATION bin COMPONENT program)
 
 if(NOT CLRLENS_SANITIZE)
   add_subdirectory(preload)
+endif()
+
+install(FILES cli/completion.bash DESTINATION share/bash-completion/completions RENAME clrlens)
+# The program writes its own man page.
+if(NOT CLRLENS_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT clrlens.1 COMMAND clrlens --man >clrlens.1 DEPENDS clrlens)
+  add_custom_target(man_page ALL DEPENDS clrlens.1)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/clrlens.1 DESTINATION share/man/man1 COMPONENT manual)
 endif()

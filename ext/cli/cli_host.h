@@ -17,6 +17,12 @@ struct session *cli_session_create(struct target_choice *choice);
 // Forgets a Ctrl-C that has had its effect.
 void cli_clear_interrupt(void);
 
+// Writes to standard output, and then reports `error` if there is one, which it consumes.
+enum status cli_print(struct text *text, struct error *error);
+
+// Consumes `warning`.
+void cli_warn(struct error *warning);
+
 // Shows a failure on standard error, releases the outcome and returns its status.
 enum status cli_report(struct outcome *outcome);
 

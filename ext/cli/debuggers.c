@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "cli/gdb_choice.h"
+#include "cli/installation.h"
 #include "cli/library_folders.h"
 #include "cli/preflight.h"
 #include "dump_opening.h"
@@ -14,51 +15,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-
-bool is_debugger_name(const char *word)
-{
-    return strcmp(word, "gdb") == 0 || strcmp(word, "lldb") == 0;
-}
-
-static bool is_gdb(const char *debugger)
-{
-    return strcmp(debugger, "gdb") == 0;
-}
-
-static struct error *find_installed(const char *debugger, const char *name, char **result)
-{
-    // Found from our own place, so that an installation can be moved.
-    CLEANUP(free_pointer) char *program = realpath("/proc/self/exe", NULL);
-    if (!program)
-        return error_new(ERROR_SYSTEM, "cannot find where clrlens is installed: %s", strerror(errno));
-    CLEANUP(text_deinit) struct text path = {0};
-    text_printf(&path, "%.*s%s/%s", (int)(path_base_name(program) - program), program,
-                CLRLENS_EXTENSION_DIRECTORY, name);
-    *result = realpath(text_string(&path), NULL);
-    if (!*result) {
-        return error_new(ERROR_MISSING_FILE,
-                         "this clrlens has no %s extension: %s is missing. Install %s and build it again",
-                         debugger, text_string(&path),
-                         is_gdb(debugger) ? "Python's headers" : "lldb's headers");
-    }
-    return NULL;
-}
-
-static struct error *init_line(const char *debugger, struct text *line)
-{
-    CLEANUP(free_pointer) char *extension = NULL;
-    TRY(find_installed(debugger, is_gdb(debugger) ? "clrlens-gdb.py" : "libclrlens-lldb.so", &extension));
-    text_printf(line, is_gdb(debugger) ? "source %s" : "plugin load \"%s\"", extension);
-    return text_error(line);
-}
-
-struct error *debugger_print_init_line(const char *debugger)
-{
-    CLEANUP(text_deinit) struct text line = {0};
-    TRY(init_line(debugger, &line));
-    printf("%s\n", text_string(&line));
-    return NULL;
-}
 
 PRINTF_LIKE(2) static struct error *add(struct words *arguments, const char *format, ...)
 {
@@ -141,7 +97,7 @@ static struct error *add_setup(const char *debugger, const struct session *sessi
 {
     const char *before_target = is_gdb(debugger) ? "-iex" : "-O";
     CLEANUP(text_deinit) struct text line = {0};
-    TRY(init_line(debugger, &line));
+    TRY(installation_init_line(debugger, &line));
     TRY(add(arguments, "%s", before_target));
     TRY(add(arguments, "%s", text_string(&line)));
     vector_foreach (directory, &session->search.directories) {
@@ -258,18 +214,13 @@ static struct error *find_program(const char *name, struct text *path)
                      name, strchr(name, '/') ? "" : " on PATH");
 }
 
-// See ext/preload. The variable has no way to quote a path.
-static struct error *preload(const char *debugger)
+static struct error *preload(void)
 {
-    CLEANUP(free_pointer) char *library = NULL;
-    TRY(find_installed(debugger, "libclrlens-preload.so", &library));
+    CLEANUP(text_deinit) struct text library = {0};
+    TRY(installation_preload_library(&library));
     const char *others = getenv("LD_PRELOAD");
-    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it is set unless there was an error.
-    if (!strpbrk(library, " :"))
-        return set_variable("LD_PRELOAD", "%s%s%s", library, others ? " " : "", others ? others : "");
-    fprintf(stderr, "clrlens: warning: its own path has a space or a colon, so %s goes without %s\n",
-            debugger, path_base_name(library));
-    return NULL;
+    return set_variable("LD_PRELOAD", "%s%s%s", text_string(&library), others ? " " : "",
+                        others ? others : "");
 }
 
 static struct error *begin(const char *debugger, const struct session *session, struct words *arguments)
@@ -295,15 +246,15 @@ NEVER_NULL static struct error *replace_process(struct words *arguments, char *c
 struct error *debugger_launch(const char *debugger, struct session *session,
                               const struct target_choice *choice, char *const *extra)
 {
+    CLEANUP(words_deinit) struct words arguments = {0};
+    TRY(begin(debugger, session, &arguments));
     TRY(session_open_target(session));
     if (choice->core && is_gdb(debugger))
         TRY(check_before_gdb_opens(target_about(session->target)));
     if (choice->pid)
         TRY(check_before_attach(debugger, (pid_t)target_about(session->target)->pid));
-    CLEANUP(words_deinit) struct words arguments = {0};
-    TRY(begin(debugger, session, &arguments));
     if (choice->pid)
-        TRY(preload(debugger));
+        TRY(preload());
     if (choice->pid && !is_gdb(debugger))
         TRY(add_lldb_files(choice->pid, &arguments));
     TRY(add(&arguments, "%s", choice->core ? "-c" : "-p"));
@@ -335,7 +286,7 @@ struct error *debugger_launch_program(const char *debugger, const struct session
     TRY(find_program(dashes[1], &program));
     CLEANUP(words_deinit) struct words arguments = {0};
     TRY(begin(debugger, session, &arguments));
-    TRY(preload(debugger));
+    TRY(preload());
     if (!getenv("DOTNET_EnableWriteXorExecute") && !getenv("COMPlus_EnableWriteXorExecute")) {
         TRY(add(&arguments, "%s", is_gdb(debugger) ? "-iex" : "-O"));
         TRY(add(&arguments, "%s DOTNET_EnableWriteXorExecute=0",

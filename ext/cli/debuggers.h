@@ -3,11 +3,6 @@
 
 #include "cli/cli_host.h"
 
-bool is_debugger_name(const char *word);
-
-// Prints the one line that loads the extension into the debugger.
-MUST_CHECK struct error *debugger_print_init_line(const char *debugger);
-
 // Replaces this process by the debugger, on the session's target. `extra` ends with NULL and goes to
 // the debugger. Returns only on failure.
 NEVER_NULL MUST_CHECK struct error *debugger_launch(const char *debugger, struct session *session,

@@ -1,22 +1,13 @@
 #include "cli/preflight.h"
 
 #include "base/cleanup.h"
-#include "output/escape.h"
+#include "cli/cli_host.h"
 #include "target/attach_refusal.h"
 #include "target/core_state.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 enum { SLEEP_POLLS = 100, POLL_MICROSECONDS = 10000 };
-
-static void warn(struct error *warning)
-{
-    CLEANUP(text_deinit) struct text line = {0};
-    escape_for_terminal(&line, warning->message);
-    fprintf(stderr, "clrlens: warning: %s\n", text_string(&line));
-    error_destroy(warning);
-}
 
 static bool stays_asleep(pid_t thread)
 {
@@ -49,7 +40,7 @@ static struct error *check_libraries(const char *debugger, pid_t thread)
     TRY(error_unless_fatal(proc_list_mappings(thread, &mappings)));
     vector_foreach (mapping, &mappings.all) {
         if (mapping->is_executable && mapping->is_deleted && strstr(path_base_name(mapping->path), ".so"))
-            warn(error_new(
+            cli_warn(error_new(
                 ERROR_MISSING_FILE,
                 "%s was deleted or replaced, so %s's own commands may be wrong in it. 'clrstack -f' "
                 "is not affected",
@@ -69,7 +60,7 @@ struct error *check_before_attach(const char *debugger, pid_t process)
         return refusal;
     // The debugger's program may have been given a capability that ours has not.
     if (refusal)
-        warn(refusal);
+        cli_warn(refusal);
     TRY(check_threads(debugger, process));
     return check_libraries(debugger, thread);
 }

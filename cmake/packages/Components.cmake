@@ -1,0 +1,10 @@
+# CPack reads this once for each package.
+if(CPACK_GENERATOR STREQUAL DEB)
+  set(components Unspecified program debian)
+else()
+  set(components Unspecified manual tarball)
+endif()
+set(CPACK_INSTALL_CMAKE_PROJECTS "")
+foreach(component IN LISTS components)
+  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${CPACK_CLRLENS_BUILD} clrlens ${component} /)
+endforeach()
