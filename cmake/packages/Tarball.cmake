@@ -19,7 +19,9 @@ install(TARGETS clrlens_portable DESTINATION bin COMPONENT tarball EXCLUDE_FROM_
 # Debian's archives cannot go into a shared object. Unlike a RUNPATH, an RPATH also serves the libraries' own needs.
 # The .deb has no such folder.
 foreach(extension clrlens_python clrlens-lldb)
-  set_target_properties(${extension} PROPERTIES INSTALL_RPATH $ORIGIN/libraries)
+  get_target_property(folder ${extension} LIBRARY_OUTPUT_DIRECTORY)
+  file(RELATIVE_PATH libraries ${folder} ${PROJECT_BINARY_DIR}/${EXTENSION_DIRECTORY}/libraries)
+  set_target_properties(${extension} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
   set_property(TARGET ${extension} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 endforeach()
 
