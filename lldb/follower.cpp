@@ -53,6 +53,13 @@ class Follower : public lldb::SBCommandPluginInterface
 
 } // namespace
 
+bool is_followed(lldb::SBDebugger &debugger)
+{
+    lldb::SBCommandReturnObject result;
+    debugger.GetCommandInterpreter().ResolveCommand(stop_command, result);
+    return result.Succeeded();
+}
+
 void follow_process(lldb::SBDebugger &debugger, const std::shared_ptr<LldbHost> &host)
 {
     lldb::SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();

@@ -5,4 +5,7 @@
 
 #include <memory>
 
+// Whether clrlens has been loaded into this debugger, from any installation.
+bool is_followed(lldb::SBDebugger &debugger);
+
 void follow_process(lldb::SBDebugger &debugger, const std::shared_ptr<LldbHost> &host);

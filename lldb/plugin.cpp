@@ -78,6 +78,9 @@ namespace lldb
 __attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger)
 {
     apply_launch_settings(debugger);
+    // `clrlens lldb` loads it after the user's init file has.
+    if (is_followed(debugger))
+        return true;
     auto host = std::make_shared<LldbHost>();
     SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
     Abbreviations abbreviations;

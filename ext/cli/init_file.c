@@ -155,6 +155,9 @@ static struct error *add_line(const char *debugger, struct init_file *file, cons
     if (is_gdb(debugger) && would_swallow_a_line(contents))
         return refuse(file, "add to", "it ends in a python block that has no 'end', or in a backslash");
     const char *last = strrchr(contents, '\n');
+    const char *last_return = strrchr(contents, '\r');
+    if (last_return && last_return[1] != '\n')
+        return refuse(file, "add to", "a line ends in CR alone, which is no line end to the debuggers");
     const char *line_break = last && last > contents && last[-1] == '\r' ? "\r\n" : "\n";
     bool is_ended = last ? !last[1] : !*contents;
     CLEANUP(text_deinit) struct text addition = {0};

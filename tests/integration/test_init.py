@@ -98,6 +98,7 @@ SMALL_FILES = ["prlimit", "--fsize=20"]
         (b"# mine\n" * 9 + LINES["gdb"].encode(), "--uninstall", SMALL_FILES, "File too large"),
         ("# mine\n".encode("utf-16"), "--install", [], "UTF-16"),
         (b"python \r\nprint(1)\r\n", "--install", [], "python block"),
+        (b"# one\r# two\r", "--install", [], "CR alone"),
         (b"echo \\\n", "--install", [], "backslash"),
     ],
 )
@@ -129,6 +130,7 @@ def test_files_that_are_not_ours_to_change(tmp_path):
 
 def check_loaded(transcript):
     assert (transcript.status, transcript.stdout.count("Usage: eeversion")) == (0, 1)
+    assert transcript.stdout.count("Hook: ") == transcript.stdout.count("stop-hook list")
     assert not re.search("error:|warning:|clrlens", transcript.stderr)
 
 
@@ -137,6 +139,7 @@ def started_plainly(debugger, home, *launcher, **environment):
     flags = ["-batch", "-ex"] if debugger.name == "gdb" else ["--batch", "-o"]
     environment = {"HOME": str(home), "XDG_CONFIG_HOME": None} | debugger.environment | environment
     command = [*(launcher or [debugger.program]), *flags, "clr help eeversion"]
+    command += ["-o", "target stop-hook list"] if debugger.name == "lldb" else []
     return front_ends.run([*command, *(["--", "true"] if launcher else [])], **environment)
 
 
