@@ -29,4 +29,9 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gdb (>= 13) | lldb (>= 1:14), libcurl4 | li
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, gdb-multiarch, python3")
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/prerm)
+# CPack's own would run ldconfig, which has nothing to do with the extensions.
+foreach(script postinst postrm)
+  file(WRITE ${debian_files}/${script} "#!/bin/sh\n")
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${debian_files}/${script})
+endforeach()
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
