@@ -43,45 +43,6 @@ static bool asks_for_help(const char *const *words, size_t count)
     return any_is_flag(words, count, "help") || any_is_flag(words, count, "h");
 }
 
-static const struct option *find_option(const struct command *command, const char *word)
-{
-    for (const struct option *option = command->options; option->name; option++) {
-        if (word_is_flag(word, option->name) || (option->alias && word_is_flag(word, option->alias)))
-            return option;
-    }
-    return NULL;
-}
-
-static struct error *usage_error(const struct command *command, const char *problem, const char *word)
-{
-    CLEANUP(text_deinit) struct text usage = {0};
-    command_usage(command, &usage);
-    return error_new(ERROR_USAGE, "%s%s. Usage: %s", problem, word, text_string(&usage));
-}
-
-static struct error *parse_arguments(const char *const *words, size_t count, struct invocation *call)
-{
-    const struct command *command = call->command;
-    for (size_t i = 0; i < count; i++) {
-        if (words[i][0] != '-' || !words[i][1]) {
-            if (call->operands.count == command->max_operands)
-                return usage_error(command, "unexpected argument ", words[i]);
-            TRY(vector_push(&call->operands, words[i]));
-        } else if (!word_is_flag(words[i], "json")) {
-            const struct option *option = find_option(command, words[i]);
-            if (!option)
-                return usage_error(command, "unknown option ", words[i]);
-            if (option->value_name && i + 1 == count)
-                return usage_error(command, "a value must follow ", words[i]);
-            call->option_values[option - command->options] = option->value_name ? words[++i] : "";
-            if (option->repeats)
-                TRY(vector_push(&call->repeated, words[i]));
-        }
-    }
-    return call->operands.count < command->min_operands ? usage_error(command, "an argument is missing", "")
-                                                        : NULL;
-}
-
 // Readers go on past what they cannot read, so none of them need have told that the process is gone.
 static struct error *check_still_there(struct session *session)
 {
@@ -100,17 +61,13 @@ static struct error *run(struct session *session, const struct command *command,
     }
     struct invocation call = {.command = command, .session = session, .out = out};
     unsigned trips = shrink_guard_trips();
-    struct error *error = parse_arguments(words, count, &call);
     compile_watch_check_process(session);
+    struct error *error = session_follow_directories(session);
     if (!error)
-        error = session_follow_directories(session);
-    if (!error)
-        error = command->run(&call);
+        error = invocation_run(&call, words, count);
     if (!error)
         error = check_still_there(session);
     error = damage_report(session, trips, error, out);
-    vector_deinit(&call.operands);
-    vector_deinit(&call.repeated);
     if (session->runtime) {
         vector_foreach (notice, &session->runtime->notices)
             error = error ? error : out_notice(out, *notice);
@@ -155,7 +112,8 @@ static void execute(struct session *session, const char *const *words, size_t co
                     struct sink sink, struct error *error, struct outcome *outcome)
 {
     json |= any_is_flag(words, count, "json");
-    for (; count && word_is_flag(words[0], "json"); count--)
+    // So that a line from a debugger works in the CLI too.
+    for (; count && (word_is_flag(words[0], "json") || strcmp(words[0], "clr") == 0); count--)
         words++;
     const struct command *command =
         !count || asks_for_help(words, 1) ? &help_command : command_find(words[0]);

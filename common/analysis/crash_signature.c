@@ -49,7 +49,7 @@ static struct error *signed_name(struct runtime *runtime, uint64_t method_desc, 
     CLEANUP(text_deinit) struct text text = {0};
     *name = NULL;
     TRY(method_desc_read(runtime, method_desc, &method));
-    TRY(method_bare_name_append(runtime, &method, &text));
+    TRY(method_open_name_append(runtime, &method, &text));
     if (method.method_class == METHOD_PINVOKE || is_plumbing(text_string(&text)))
         return NULL;
     *name = arena_string(&runtime->arena, text_string(&text));
@@ -89,11 +89,6 @@ static struct error *append_exception(struct runtime *runtime, uint64_t object, 
     return NULL;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 // Which frame runs out of stack is chance, so these are the methods that recur, in the order of their names.
 static struct error *append_recursion(struct runtime *runtime, address_list *methods, struct text *signature,
                                       bool *is_recursive)
@@ -113,8 +108,7 @@ static struct error *append_recursion(struct runtime *runtime, address_list *met
             TRY(vector_push(&names, name));
     }
     *is_recursive = names.count;
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    strings_sort(names.items, names.count);
     vector_foreach (name, &names)
         text_printf(signature, "%s%s", name == names.items ? " in " : ", ", *name);
     return NULL;

@@ -91,3 +91,20 @@ struct error *method_bare_name_append(struct runtime *runtime, const struct meth
     }
     return error;
 }
+
+struct error *method_open_name_append(struct runtime *runtime, const struct method_desc *method,
+                                      struct text *name)
+{
+    CLEANUP(text_deinit) struct text whole = {0};
+    TRY(method_bare_name_append(runtime, method, &whole));
+    unsigned depth = 0;
+    for (const char *next = text_string(&whole); *next; next++) {
+        if (next[0] == '[' && (depth || next[1] == '['))
+            depth++;
+        else if (!depth)
+            text_append_char(name, *next);
+        else if (*next == ']')
+            depth--;
+    }
+    return text_error(name);
+}

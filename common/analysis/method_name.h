@@ -13,6 +13,10 @@ MUST_CHECK struct error *method_name(struct runtime *runtime, const struct metho
 MUST_CHECK struct error *method_bare_name_append(struct runtime *runtime, const struct method_desc *method,
                                                  struct text *name);
 
+// Without type arguments either, which depend on whether the code is shared.
+MUST_CHECK struct error *method_open_name_append(struct runtime *runtime, const struct method_desc *method,
+                                                 struct text *name);
+
 // What the tokens and generic variables in the method's signatures refer to.
 MUST_CHECK struct error *method_scope(struct runtime *runtime, const struct method_desc *method,
                                       struct signature_scope *scope);

@@ -96,3 +96,14 @@ void text_append_real(struct text *text, double value, bool is_single)
         freelocale(plain);
     text_append(text, digits);
 }
+
+static int compare_strings(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void strings_sort(const char **strings, size_t count)
+{
+    if (count)
+        qsort(strings, count, sizeof *strings, compare_strings);
+}

@@ -61,5 +61,13 @@ static inline bool strings_are_equal(const char *one, const char *other)
     return one && other ? strcmp(one, other) == 0 : one == other;
 }
 
+// The ending of a noun after a count.
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+void strings_sort(const char **strings, size_t count);
+
 // The part of a path after its last slash.
 const char *path_base_name(const char *path);

@@ -13,6 +13,7 @@
 #include "words.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -84,6 +85,29 @@ static struct error *add_dump_files(const char *debugger, struct session *sessio
         error = add_executable(debugger, target, files, arguments);
     file_fallback_destroy(files);
     return error;
+}
+
+// createdump does not put the thread that crashed first, and the debuggers begin with the first.
+static struct error *add_thread_choice(const char *debugger, struct target *target, struct words *arguments)
+{
+    CLEANUP(vector_deinit) thread_list threads = {0};
+    struct stop_signal signal;
+    TRY(target_threads(target, &threads));
+    TRY(target_signal(target, &signal));
+    if (!signal.number || !threads.count || signal.thread == threads.items[0])
+        return NULL;
+    TRY(add(arguments, "%s", is_gdb(debugger) ? "-ex" : "-o"));
+    return add(arguments, "clr setthread -t %" PRIu64, signal.thread);
+}
+
+// Otherwise a dump opens with a line for each thread, and with advice on a library that is of no use for it.
+static struct error *add_quiet_opening(struct words *arguments)
+{
+    static const char *const words[] = {"-iex", "set print thread-events off", "-iex",
+                                        "set auto-load libthread-db off"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        TRY(add(arguments, "%s", words[i]));
+    return NULL;
 }
 
 static struct error *check_path(const char *debugger, const char *path)
@@ -268,6 +292,10 @@ struct error *debugger_launch(const char *debugger, struct session *session,
     TRY(choice->core ? add(&arguments, "%s", text_string(&core)) : add(&arguments, "%d", choice->pid));
     if (choice->core)
         TRY(add_dump_files(debugger, session, &arguments));
+    if (choice->core && is_gdb(debugger))
+        TRY(add_quiet_opening(&arguments));
+    if (choice->core)
+        TRY(add_thread_choice(debugger, session->target, &arguments));
     return replace_process(&arguments, extra);
 }
 

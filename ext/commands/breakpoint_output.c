@@ -41,7 +41,7 @@ static void put_state(struct invocation *call, const struct breakpoint *breakpoi
                         : breakpoint->spec.line ? ", pending: no loaded module's PDB has that line"
                                                 : ", pending: no loaded module has it";
     out_line(call->out, "Managed breakpoint %" PRIu32 " (%s): %" PRIu64 " hit%s%s%s", breakpoint->number,
-             breakpoint->label, breakpoint->hits, breakpoint->hits == 1 ? "" : "s",
+             breakpoint->label, breakpoint->hits, plural(breakpoint->hits),
              breakpoint->only_counts ? ", counts only" : "", words);
 }
 

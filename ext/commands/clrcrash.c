@@ -1,10 +1,10 @@
 #include "analysis/crash.h"
 #include "analysis/crash_signature.h"
 #include "base/cleanup.h"
-#include "base/hash.h"
 #include "commands/exception_output.h"
 #include "commands/frame_output.h"
 #include "commands/thread_output.h"
+#include "commands/verdict.h"
 #include "contracts/feature_checks.h"
 
 #include <inttypes.h>
@@ -39,16 +39,27 @@ static void put_signal(struct writer *out, const struct stop_signal *signal)
         out_null(out, "fault_address");
 }
 
-static struct error *put_signature(struct runtime *runtime, struct writer *out, const struct crash *crash)
+static void give_verdict(const struct crash *crash, struct text *signature, struct verdict *verdict)
+{
+    verdict->kind = crash_kind_name(crash->kind);
+    verdict->is_proved = true;
+    text_printf(&verdict->summary, "%s, in thread 0x%" PRIx64, reasons[crash->kind], crash->os_id);
+    text_append(&verdict->signature, text_string(signature));
+    if (crash->exception)
+        text_printf(&verdict->next, "pe -nested -lines %" PRIx64 "\n", crash->exception);
+    text_printf(&verdict->next, "setthread -t 0x%" PRIx64 "\nclrstack %s\n", crash->os_id,
+                crash->is_managed && crash->kind != CRASH_NATIVE_FAULT ? "-a" : "-f");
+}
+
+static struct error *put_signature(struct invocation *call, struct runtime *runtime,
+                                   const struct crash *crash)
 {
     CLEANUP(text_deinit) struct text signature = {0};
-    char id[ADDRESS_WIDTH + 1];
-    TRY(out_tolerate(
-        out, error_context(crash_signature(runtime, crash, &signature), "the signature is incomplete")));
-    snprintf(id, sizeof id, "%016" PRIx64, hash_bytes(0, text_string(&signature), signature.length));
-    out_string(out, "signature", "Signature", text_string(&signature));
-    out_string(out, "bucket", "Bucket", id);
-    return text_error(&signature);
+    TRY(out_tolerate(call->out, error_context(crash_signature(runtime, crash, &signature),
+                                              "the signature is incomplete")));
+    if (call->verdict)
+        give_verdict(crash, &signature, call->verdict);
+    return call->verdict && !call->out->json ? text_error(&signature) : signature_put(call->out, &signature);
 }
 
 // One screen: the frames that failed, and for an overflow all, since they fold.
@@ -74,14 +85,15 @@ static struct error *put_stack(const struct all_threads *threads, const struct c
     return NULL;
 }
 
-static void put_no_crash(struct runtime *runtime, struct writer *out)
+static struct error *put_no_crash(struct invocation *call, struct runtime *runtime)
 {
+    struct writer *out = call->out;
     out_null(out, "thread");
-    out_null(out, "signature");
-    out_null(out, "bucket");
     if (writer_is_complete(out))
-        out_line(out, "No thread has crashed%s. pstacks shows what they are doing.",
-                 target_about(runtime->target)->core_path ? ": the dump was taken of a running process" : "");
+        out_line(out, "No thread has crashed%s.%s",
+                 target_about(runtime->target)->core_path ? ": the dump was taken of a running process" : "",
+                 call->verdict ? "" : " pstacks shows what they are doing.");
+    return signature_put(out, NULL);
 }
 
 static struct error *run_clrcrash(struct invocation *call)
@@ -103,11 +115,9 @@ static struct error *run_clrcrash(struct invocation *call)
     if (crash.exception)
         TRY(exceptions_collect(runtime, out, (struct exception_entry){crash.exception}, &exceptions));
     TRY(exceptions_put(runtime, out, &exceptions, true));
-    if (!crash.kind) {
-        put_no_crash(runtime, out);
-        return NULL;
-    }
-    TRY(put_signature(runtime, out, &crash));
+    if (!crash.kind)
+        return put_no_crash(call, runtime);
+    TRY(put_signature(call, runtime, &crash));
     return put_stack(&threads, &crash);
 }
 

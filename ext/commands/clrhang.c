@@ -1,5 +1,7 @@
 #include "base/cleanup.h"
+#include "commands/verdict.h"
 #include "commands/wait_output.h"
+#include "hang/hang_signature.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,6 +12,7 @@ enum { OPTION_DOT, OPTION_ALL };
 struct report {
     struct wait_view view;
     struct findings findings;
+    const struct invocation *call;
     struct writer *out;
     struct map explained; // the waiters that a finding has
 };
@@ -30,6 +33,11 @@ static const char *const kind_names[FINDING_KIND_COUNT][2] = {
     [FINDING_FINALIZER] = {"blocked-finalizer", "Blocked finalizer thread"},
     [FINDING_QUEUE] = {"queue", "Long queue"},
 };
+
+static const char *certainty(const struct finding *finding)
+{
+    return finding->is_proved ? "proved" : "suspected";
+}
 
 static void append_summary(const struct findings *findings, const struct finding *finding, struct text *text)
 {
@@ -60,27 +68,35 @@ static void append_next(const struct finding *finding, struct text *text)
 {
     const struct waiter *first = finding->threads.items[0];
     if (finding->kind == FINDING_STARVATION)
-        text_append(text, "threadpoolqueue\ndumpasync -coalesce");
+        text_append(text, "threadpoolqueue\ndumpasync -coalesce\n");
     else if (finding->kind == FINDING_ABANDONED_LOCK && first->object)
-        text_printf(text, "gcroot %" PRIx64, first->object);
+        text_printf(text, "gcroot %" PRIx64 "\n", first->object);
     else
-        text_printf(text, "setthread -t 0x%" PRIx64 "\nclrstack %s", first->thread->os_id,
+        text_printf(text, "setthread -t 0x%" PRIx64 "\nclrstack %s\n", first->thread->os_id,
                     finding->kind == FINDING_GC_SUSPENSION ? "-f" : "-a");
 }
 
-static struct error *put_next(struct writer *out, const struct finding *finding)
+static struct error *put_next(const struct invocation *call, const struct finding *finding)
 {
-    CLEANUP(text_deinit) struct text commands_text = {0};
-    append_next(finding, &commands_text);
-    TRY(text_error(&commands_text));
-    out_begin_array(out, "next");
-    char *rest = (char *)text_string(&commands_text);
-    for (const char *command, *label = "Next:"; (command = strsep(&rest, "\n")); label = "then:") {
-        out_string(out, NULL, NULL, command);
-        out_line(out, "  %s %s", label, command);
-    }
-    out_end(out);
-    return NULL;
+    CLEANUP(text_deinit) struct text lines = {0};
+    append_next(finding, &lines);
+    return next_commands_put(call, &lines);
+}
+
+static struct error *give_verdict(const struct report *report, struct verdict *verdict)
+{
+    if (verdict->kind || !report->findings.all.count)
+        return NULL;
+    const struct finding *finding = report->findings.all.items;
+    verdict->kind = kind_names[finding->kind][0];
+    verdict->is_proved = finding->is_proved;
+    text_printf(&verdict->summary, "%s (%s): ", kind_names[finding->kind][1], certainty(finding));
+    append_summary(&report->findings, finding, &verdict->summary);
+    append_next(finding, &verdict->next);
+    text_append(&verdict->signature, verdict->kind);
+    struct error *error =
+        hang_signature_append_sites(report->view.graph.runtime, finding, &verdict->signature);
+    return out_tolerate(report->out, error_context(error, "the signature is incomplete"));
 }
 
 static struct error *put_waiters(struct report *report, const char *key, const waiter_list *waiters,
@@ -105,8 +121,7 @@ static struct error *put_finding(struct report *report, const struct finding *fi
     out_string(out, "kind", NULL, kind_names[finding->kind][0]);
     out_bool(out, "proved", NULL, finding->is_proved);
     out_string(out, "summary", NULL, text_string(&summary));
-    out_line(out, "%s (%s): %s.", kind_names[finding->kind][1], finding->is_proved ? "proved" : "suspected",
-             text_string(&summary));
+    out_line(out, "%s (%s): %s.", kind_names[finding->kind][1], certainty(finding), text_string(&summary));
     TRY(put_waiters(report, "threads", &finding->threads, is_crowd));
     TRY(put_waiters(report, "behind", &finding->behind, true));
     if (is_crowd)
@@ -114,7 +129,7 @@ static struct error *put_finding(struct report *report, const struct finding *fi
     if (finding->behind.count)
         out_line(out, "  Waiting behind:");
     TRY(waiters_put_by_site(&report->view, "behind_sites", &finding->behind));
-    TRY(put_next(out, finding));
+    TRY(put_next(report->call, finding));
     out_end(out);
     out_blank_line(out);
     return text_error(&summary);
@@ -144,7 +159,7 @@ static struct error *put_findings(struct report *report)
     return NULL;
 }
 
-static struct error *put_other_waits(struct report *report, bool shows_all)
+static struct error *put_other_waits(struct report *report, bool shows_all, bool is_short)
 {
     const waiter_list *running = &report->findings.running;
     if (running->count)
@@ -161,7 +176,7 @@ static struct error *put_other_waits(struct report *report, bool shows_all)
             TRY(vector_push(&others, waiter));
     }
     TRY(put_waiters(report, "waits", &others, true));
-    if (!others.count || report->out->json)
+    if (!others.count || report->out->json || is_short)
         return NULL;
     out_line(report->out,
              "%s, which may well be as they should:", report->findings.all.count ? "Other waits" : "Waits");
@@ -183,12 +198,14 @@ static struct error *write_dot(struct invocation *call, const struct report *rep
 
 static struct error *run_clrhang(struct invocation *call)
 {
-    CLEANUP(report_deinit) struct report report = {.out = call->out};
+    CLEANUP(report_deinit) struct report report = {.call = call, .out = call->out};
     TRY(wait_view_open(call, &report.view));
     TRY(findings_make(&report.view.graph, report.view.has_all_threads, &report.findings));
     TRY(wait_view_put_gaps(&report.view));
     TRY(put_findings(&report));
-    TRY(put_other_waits(&report, call->option_values[OPTION_ALL]));
+    TRY(put_other_waits(&report, call->option_values[OPTION_ALL], call->verdict));
+    if (call->verdict)
+        TRY(give_verdict(&report, call->verdict));
     return call->option_values[OPTION_DOT] ? write_dot(call, &report, call->option_values[OPTION_DOT]) : NULL;
 }
 

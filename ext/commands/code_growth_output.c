@@ -71,9 +71,10 @@ static void put_totals(struct writer *out, const struct code_census *census)
         out_null(out, "overhead");
     out_end(out);
     out_line(out,
-             "Total %zu heaps, %" PRIu64 " methods; %" PRIu64 " bytes reserved, %" PRIu64
+             "Total %zu heap%s, %" PRIu64 " methods; %" PRIu64 " bytes reserved, %" PRIu64
              " committed, %" PRIu64 " used",
-             census->heaps.count, total->methods, reserved, usage.committed, usage.used);
+             census->heaps.count, plural(census->heaps.count), total->methods, reserved, usage.committed,
+             usage.used);
     out_line(out, "Code: %" PRIu64 " bytes, of which %" PRIu64 " are in %" PRIu64 " superseded bodies",
              total->bytes, total->superseded_bytes, total->superseded_methods);
     if (has_overhead)

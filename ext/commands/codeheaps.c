@@ -18,6 +18,8 @@ struct listed_heap {
     enum manager_kind manager;
     struct code_heap heap;
     address_list methods;
+    struct heap_usage usage;
+    bool has_usage;
 };
 
 struct listing {
@@ -86,29 +88,32 @@ static struct error *find_methods(const struct listing *listing, struct listed_h
         error_context(error, "methods of the code heap at 0x%" PRIx64 " are left out", listed->heap.address));
 }
 
-static struct error *put_sizes(struct listing *listing, struct listed_heap *listed)
+static struct error *measure_heaps(struct listing *listing)
 {
-    struct writer *out = listing->out;
-    const struct code_heap *heap = &listed->heap;
-    out_number(out, "reserved", NULL, heap->end - heap->start);
-    listing->total_reserved += heap->end - heap->start;
+    vector_foreach (listed, &listing->heaps) {
+        struct error *error = code_heap_usage(listing->runtime, &listed->heap, &listed->usage);
+        listed->has_usage = !error;
+        TRY(out_tolerate(listing->out, error));
+        TRY(find_methods(listing, listed));
+        listing->total_reserved += listed->heap.end - listed->heap.start;
+        listing->total.committed += listed->has_usage ? listed->usage.committed : 0;
+        listing->total.used += listed->has_usage ? listed->usage.used : 0;
+        listing->total_methods += listed->methods.count;
+    }
+    return NULL;
+}
 
-    struct heap_usage usage;
-    struct error *error = code_heap_usage(listing->runtime, heap, &usage);
-    if (error) {
+static void put_sizes(struct writer *out, const struct listed_heap *listed)
+{
+    out_number(out, "reserved", NULL, listed->heap.end - listed->heap.start);
+    if (listed->has_usage) {
+        out_number(out, "committed", NULL, listed->usage.committed);
+        out_number(out, "used", NULL, listed->usage.used);
+    } else {
         out_null(out, "committed");
         out_null(out, "used");
-        TRY(out_tolerate(out, error));
-    } else {
-        out_number(out, "committed", NULL, usage.committed);
-        out_number(out, "used", NULL, usage.used);
-        listing->total.committed += usage.committed;
-        listing->total.used += usage.used;
     }
-    TRY(find_methods(listing, listed));
     out_number(out, "methods", NULL, listed->methods.count);
-    listing->total_methods += listed->methods.count;
-    return NULL;
 }
 
 static struct error *put_heap(struct listing *listing, struct listed_heap *listed)
@@ -120,7 +125,7 @@ static struct error *put_heap(struct listing *listing, struct listed_heap *liste
     out_address(out, "address", NULL, heap->address);
     out_address(out, "start", NULL, heap->start);
     out_address(out, "end", NULL, heap->end);
-    TRY(put_sizes(listing, listed));
+    put_sizes(out, listed);
     out_bool(out, "collectible", NULL, heap->section.collectible);
     out_string(out, "manager", NULL, manager_names[listed->manager]);
     out_address(out, "node", NULL, heap->node);
@@ -159,7 +164,12 @@ static struct error *put_heaps(struct listing *listing)
     vector_foreach (listed, &listing->heaps)
         TRY(put_heap(listing, listed));
     out_end(out);
+    return NULL;
+}
 
+static void put_totals(const struct listing *listing)
+{
+    struct writer *out = listing->out;
     out_begin_object(out, "totals");
     out_number(out, "heaps", NULL, listing->heaps.count);
     out_number(out, "reserved", NULL, listing->total_reserved);
@@ -168,11 +178,10 @@ static struct error *put_heaps(struct listing *listing)
     out_number(out, "methods", NULL, listing->total_methods);
     out_end(out);
     out_line(out,
-             "Total %zu heaps, %" PRIu64 " methods; %" PRIu64 " bytes reserved, %" PRIu64
+             "Total %zu heap%s, %" PRIu64 " methods; %" PRIu64 " bytes reserved, %" PRIu64
              " committed, %" PRIu64 " used",
-             listing->heaps.count, listing->total_methods, listing->total_reserved, listing->total.committed,
-             listing->total.used);
-    return NULL;
+             listing->heaps.count, plural(listing->heaps.count), listing->total_methods,
+             listing->total_reserved, listing->total.committed, listing->total.used);
 }
 
 static struct error *put_superseded(const struct method_view *view, uint64_t start)
@@ -282,8 +291,12 @@ static struct error *run_codeheaps(struct invocation *call)
     if (has_census) {
         TRY(put_statistics(&listing, options, limit));
     } else {
-        put_managers(&listing);
-        TRY(put_heaps(&listing));
+        TRY(measure_heaps(&listing));
+        if (!call->verdict || call->out->json) {
+            put_managers(&listing);
+            TRY(put_heaps(&listing));
+        }
+        put_totals(&listing);
     }
     return options[OPTION_METHODS] ? put_bodies(&listing) : NULL;
 }

@@ -58,11 +58,3 @@ bool word_is_flag(const char *word, const char *name)
 {
     return word[0] == '-' && strcasecmp(word + 1 + (word[1] == '-'), name) == 0;
 }
-
-struct error *invocation_runtime(struct invocation *call, struct runtime **runtime)
-{
-    TRY(session_runtime(call->session, runtime));
-    // A pager or a full pipe must not keep the process frozen.
-    call->out->deferred = target_is_held_by_us((*runtime)->target);
-    return NULL;
-}

@@ -22,6 +22,7 @@ struct invocation {
     VECTOR(const char *) operands;
     VECTOR(const char *) repeated;          // all values of the option that repeats
     const char *option_values[MAX_OPTIONS]; // by the option's place; "" for a flag, NULL if absent
+    struct verdict *verdict;                // set in a section of triage, whose text is kept short
 };
 
 struct command {
@@ -58,6 +59,9 @@ size_t command_spellings(const struct command *command, char spellings[MAX_SPELL
 
 // Whether `word` is -name or --name, in any letter case.
 bool word_is_flag(const char *word, const char *name);
+
+// Parses the words after the command's name, and runs it.
+MUST_CHECK struct error *invocation_run(struct invocation *call, const char *const *words, size_t count);
 
 // The runtime, stopped until the command ends. Parse all arguments and input before asking for it.
 MUST_CHECK struct error *invocation_runtime(struct invocation *call, struct runtime **runtime);

@@ -115,6 +115,7 @@ static const struct family {
      "taskstate threadpool threadpoolqueue timerinfo",
      BIT(RUNTIME), NAMES | BIT(GC_HEAP)},
     {"gcroot retained objsize", BIT(RUNTIME) | BIT(GC_HEAP), NAMES | FRAMES},
+    {"triage", BIT(RUNTIME), NAMES | FRAMES | BIT(GC_HEAP) | BIT(LIBRARIES)},
     {"clrhang syncblk dumpstackobjects clrmaps clraddr", BIT(RUNTIME), NAMES | FRAMES | BIT(GC_HEAP)},
     {"bpmd stoponthrow jittrace clrprof", LIVE_PROCESS},
 };

@@ -9,21 +9,21 @@
 #include <inttypes.h>
 
 enum { OPTION_TYPE, OPTION_GENERATION, OPTION_LIVE, OPTION_DEAD };
-enum verdict { TYPE_NOT_SEEN, TYPE_WANTED, TYPE_UNWANTED };
+enum type_choice { TYPE_NOT_SEEN, TYPE_WANTED, TYPE_UNWANTED };
 
 struct listing {
     struct heap_view view;
     const char *type_part;
     struct object_filter filter;
     uint64_t base_class;
-    VECTOR(uint8_t) verdicts; // by the type's index
+    VECTOR(uint8_t) choices; // by the type's index
     address_list found;
 };
 
 static void listing_deinit(struct listing *listing)
 {
     heap_view_deinit(&listing->view);
-    vector_deinit(&listing->verdicts);
+    vector_deinit(&listing->choices);
     vector_deinit(&listing->found);
 }
 
@@ -31,15 +31,15 @@ static struct error *judge(struct listing *listing, const struct object_type *ty
 {
     const char *name = "";
     bool is_exception = false;
-    while (listing->verdicts.count <= type->index)
-        TRY(vector_push(&listing->verdicts, TYPE_NOT_SEEN));
+    while (listing->choices.count <= type->index)
+        TRY(vector_push(&listing->choices, TYPE_NOT_SEEN));
     if (!type->is_free)
         TRY(out_tolerate(listing->view.out,
                          method_table_derives_from(listing->view.runtime, type->method_table,
                                                    listing->base_class, &is_exception)));
     if (is_exception)
         TRY(heap_view_type_name(&listing->view, type, &name));
-    listing->verdicts.items[type->index] =
+    listing->choices.items[type->index] =
         is_exception && strstr(name, listing->type_part) ? TYPE_WANTED : TYPE_UNWANTED;
     return NULL;
 }
@@ -51,9 +51,9 @@ static struct error *collect(void *context, unsigned walker, const struct heap_r
     struct listing *listing = context;
     for (const struct heap_object *object = objects; object < objects + count; object++) {
         uint32_t index = object->type->index;
-        if (index >= listing->verdicts.count || listing->verdicts.items[index] == TYPE_NOT_SEEN)
+        if (index >= listing->choices.count || listing->choices.items[index] == TYPE_NOT_SEEN)
             TRY(judge(listing, object->type));
-        if (listing->verdicts.items[index] == TYPE_WANTED && filter_accepts(&listing->filter, range, object))
+        if (listing->choices.items[index] == TYPE_WANTED && filter_accepts(&listing->filter, range, object))
             TRY(vector_push(&listing->found, object->address));
     }
     return NULL;

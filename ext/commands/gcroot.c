@@ -110,8 +110,9 @@ static struct error *put_groups(struct query *query, const char *text, uint64_t 
     out_number(out, "group_count", NULL, groups.all.count);
     out_number(out, "count", NULL, count);
     out_number(out, "unrooted", NULL, groups.dead_count);
-    out_line(out, "Found %" PRIu64 " objects in %zu groups, and %" PRIu64 " without a root.",
-             count - groups.dead_count, groups.all.count, groups.dead_count);
+    out_line(out, "Found %" PRIu64 " object%s in %zu group%s, and %" PRIu64 " without a root.",
+             count - groups.dead_count, plural(count - groups.dead_count), groups.all.count,
+             plural(groups.all.count), groups.dead_count);
     if (groups.all.count > query->limit)
         out_line(out, "The %" PRIu64 " largest groups are shown; -all shows the rest.", query->limit);
     return NULL;

@@ -13,6 +13,9 @@ enum { BEFORE, AFTER, DEFAULT_LIMIT = 20 };
 // A holder's path is followed into each child that has this share of the change.
 enum { SHARES = 4 };
 
+// Unless -limit asks for more, the text leaves out what is this many times smaller than the largest change.
+enum { NEGLIGIBLE = 1000 };
+
 struct change {
     const char *name;
     uint64_t counts[CENSUS_SIDES];
@@ -25,6 +28,7 @@ struct comparison {
     struct writer *out;
     bool has_dead;
     uint64_t limit;
+    bool hides_negligible;
     struct holder_census census;
     change_list types;
     change_list holders;
@@ -169,8 +173,15 @@ static struct error *put_changes(const struct comparison *comparison, const char
 {
     struct writer *out = comparison->out;
     rank(changes);
+    int64_t least = 0;
+    vector_foreach (change, changes)
+        least = MAX(least, comparison->hides_negligible ? llabs(growth(change->bytes)) / NEGLIGIBLE : 0);
+    size_t shown = 0;
     out_begin_table(out, key, columns);
-    for (size_t i = 0; i < MIN(changes->count, comparison->limit); i++) {
+    for (size_t i = 0; i < changes->count && shown < comparison->limit; i++) {
+        if (llabs(growth(changes->items[i].bytes)) < least)
+            continue;
+        shown++;
         out_begin_row(out);
         put_change(out, &changes->items[i], changes == &comparison->types);
         out_string(out, "name", NULL, changes->items[i].name);
@@ -179,8 +190,8 @@ static struct error *put_changes(const struct comparison *comparison, const char
     }
     out_end(out);
     out_number(out, changes == &comparison->types ? "type_count" : "holder_count", NULL, changes->count);
-    if (changes->count > comparison->limit)
-        out_line(out, "... and %" PRIu64 " more; -limit shows them", changes->count - comparison->limit);
+    if (changes->count > shown)
+        out_line(out, "... and %zu more; -limit shows them", changes->count - shown);
     out_blank_line(out);
     return NULL;
 }
@@ -216,6 +227,8 @@ static struct error *run_heapdiff(struct invocation *call)
     CLEANUP(heap_view_deinit) struct heap_view view = {0};
     if (call->option_values[OPTION_LIMIT])
         TRY(number_parse(call->option_values[OPTION_LIMIT], "a count", &comparison.limit));
+    else
+        comparison.hides_negligible = !call->out->json;
     TRY(session_open_target(call->session));
     // The dump goes first, so that a live process is not held meanwhile, and only one graph is in memory.
     TRY(error_context(add_other(&comparison, call->session, call->operands.items[0]),

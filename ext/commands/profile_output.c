@@ -93,14 +93,23 @@ static struct error *put_threads(struct writer *out, const tally_list *threads, 
     return NULL;
 }
 
-static const char *module_shown(const struct writer *out, const struct profile_function *function)
-{
-    return function->module && !out->json ? path_base_name(function->module) : function->module;
-}
-
 static size_t widened(size_t width, const char *value)
 {
     return value ? MAX(width, MIN(strlen(value), MAX_MODULE_WIDTH)) : width;
+}
+
+// In text a long name loses its beginning, which many assemblies share.
+static void put_module(struct writer *out, const char *path)
+{
+    CLEANUP(text_deinit) struct text clipped = {0};
+    const char *name = path && !out->json ? path_base_name(path) : path;
+    if (name && !out->json && strlen(name) > MAX_MODULE_WIDTH) {
+        const char *end = name + strlen(name) - (MAX_MODULE_WIDTH - strlen("..."));
+        while ((*end & 0xc0) == 0x80) // within a character of UTF-8
+            end++;
+        text_printf(&clipped, "...%s", end);
+    }
+    out_string(out, "module", NULL, clipped.length ? text_string(&clipped) : name);
 }
 
 static struct error *put_functions(struct writer *out, const tally_list *functions, uint64_t samples,
@@ -111,7 +120,8 @@ static struct error *put_functions(struct writer *out, const tally_list *functio
     size_t module_width = strlen("Module");
     for (size_t i = 0; i < shown; i++) {
         tier_width = widened(tier_width, functions->items[i].function->tier);
-        module_width = widened(module_width, module_shown(out, functions->items[i].function));
+        const char *module = functions->items[i].function->module;
+        module_width = widened(module_width, module ? path_base_name(module) : NULL);
     }
     const struct column columns[] = {
         {"self", "Self", 8},
@@ -135,7 +145,7 @@ static struct error *put_functions(struct writer *out, const tally_list *functio
         put_percent(out, "total_percent", tally->total, samples);
         out_string(out, "kind", NULL, function_kind_name(tally->function->kind));
         out_string(out, "tier", NULL, tally->function->tier);
-        out_string(out, "module", NULL, module_shown(out, tally->function));
+        put_module(out, tally->function->module);
         out_string(out, "name", NULL, tally->function->name);
         out_end(out);
         error = out_stream(out);

@@ -3,17 +3,20 @@
 #include "commands/frame_output.h"
 #include "commands/thread_output.h"
 #include "contracts/feature_checks.h"
+#include "hang/wait_frames.h"
 
 #include <inttypes.h>
 
 enum { OPTION_ALL_THREADS };
-enum { SHOWN_IDS = 8 };
+enum { SHOWN_IDS = 8, SHORT_GROUPS = 5, SHORT_FRAMES = 12, SHORT_CALLERS = 2 };
 
 struct group {
     uint64_t order; // the largest first, and then as they were found
     struct stack stack;
     thread_list os_ids;
 };
+
+typedef VECTOR(struct group) group_list;
 
 struct groups {
     VECTOR(struct group *) all;
@@ -73,7 +76,7 @@ static struct error *add_thread(const struct all_threads *threads, const struct 
 }
 
 static struct error *put_group(const struct all_threads *threads, const struct group *group,
-                               bool shows_all_ids)
+                               bool shows_all_ids, size_t max_frames)
 {
     struct writer *out = threads->out;
     size_t count = group->os_ids.count;
@@ -87,14 +90,36 @@ static struct error *put_group(const struct all_threads *threads, const struct g
             text_printf(&ids, " 0x%" PRIx64, group->os_ids.items[i]);
     }
     out_end(out);
-    out_line(out, "%zu thread%s:%s%s", count, count == 1 ? "" : "s", text_string(&ids),
+    out_line(out, "%zu thread%s:%s%s", count, plural(count), text_string(&ids),
              shows_all_ids || count <= SHOWN_IDS ? "" : " ...");
-    TRY(frames_put(threads->runtime, out, group->stack.frames.items, group->stack.frames.count,
+    size_t frame_count = MIN(group->stack.frames.count, max_frames);
+    TRY(frames_put(threads->runtime, out, group->stack.frames.items, frame_count,
                    (struct frame_style){.hides_places = true}));
+    if (frame_count < group->stack.frames.count)
+        out_line(out, "    ... and %zu more", group->stack.frames.count - frame_count);
     TRY(stack_put_ending(out, group->os_ids.items[0], group->stack.failure));
     out_end(out);
     out_blank_line(out);
     return text_error(&ids);
+}
+
+// For triage: the largest groups that are not merely the framework's own threads.
+static struct error *put_busiest(const struct all_threads *threads, const group_list *sorted, size_t *shown)
+{
+    vector_foreach (group, sorted) {
+        const struct stack_frame *site;
+        bool runs_work_item;
+        CLEANUP(error_cleanup)
+        struct error *error = call_site_find(threads->runtime, &group->stack, &site, &runs_work_item);
+        if (error && error_is_fatal(error))
+            return TAKE(error);
+        if (group->stack.failure || (*shown < SHORT_GROUPS && (error || site || runs_work_item))) {
+            size_t frames = site ? (size_t)(site - group->stack.frames.items) + 1 + SHORT_CALLERS : SIZE_MAX;
+            TRY(put_group(threads, group, false, MIN(frames, SHORT_FRAMES)));
+            ++*shown;
+        }
+    }
+    return NULL;
 }
 
 static struct error *run_pstacks(struct invocation *call)
@@ -107,16 +132,23 @@ static struct error *run_pstacks(struct invocation *call)
         if (thread->os_id)
             TRY(add_thread(&threads, thread, &groups));
     }
-    CLEANUP(vector_deinit) VECTOR(struct group) sorted = {0};
-    vector_foreach (group, &groups.all)
-        TRY(vector_push(&sorted, **group));
-    vector_sort(&sorted);
+    CLEANUP(vector_deinit) group_list sorted = {0};
     size_t total = 0;
-    out_begin_array(call->out, "groups");
-    vector_foreach (group, &sorted) {
-        TRY(put_group(&threads, group, call->option_values[OPTION_ALL_THREADS]));
-        total += group->os_ids.count;
+    vector_foreach (group, &groups.all) {
+        TRY(vector_push(&sorted, **group));
+        total += (*group)->os_ids.count;
     }
+    vector_sort(&sorted);
+    if (call->verdict && !call->out->json) {
+        size_t shown = 0;
+        TRY(put_busiest(&threads, &sorted, &shown));
+        out_line(call->out, "==> %zu threads with %zu different stacks, of which %zu are left out", total,
+                 sorted.count, sorted.count - shown);
+        return NULL;
+    }
+    out_begin_array(call->out, "groups");
+    vector_foreach (group, &sorted)
+        TRY(put_group(&threads, group, call->option_values[OPTION_ALL_THREADS], SIZE_MAX));
     out_end(call->out);
     out_line(call->out, "==> %zu threads with %zu different stacks", total, sorted.count);
     return NULL;

@@ -1,6 +1,7 @@
 #include "base/cleanup.h"
 #include "commands/address.h"
 #include "commands/graph_output.h"
+#include "commands/verdict.h"
 #include "heap/retention.h"
 #include "heap/root_name.h"
 
@@ -130,6 +131,18 @@ static struct error *put_report(const struct report *report)
     return NULL;
 }
 
+static struct error *suggest_largest(const struct report *report, struct verdict *verdict)
+{
+    CLEANUP(vector_deinit) node_list largest = {0};
+    TRY(retention_largest_children(report->retention, report->top, 1, &largest));
+    vector_foreach (place, &largest) {
+        struct named_object holder;
+        TRY(heap_view_object(&report->view, report->retention->tree.nodes[*place], &holder));
+        text_printf(&verdict->next, "retained %" PRIx64 "\n", holder.object.address);
+    }
+    return NULL;
+}
+
 static struct error *run_retained(struct invocation *call)
 {
     CLEANUP(report_deinit)
@@ -158,7 +171,8 @@ static struct error *run_retained(struct invocation *call)
         return error_new(ERROR_NOT_FOUND,
                          "no root reaches the object, so it retains nothing. objsize shows what it "
                          "refers to");
-    return put_report(&report);
+    TRY(put_report(&report));
+    return call->verdict ? suggest_largest(&report, call->verdict) : NULL;
 }
 
 const struct command retained_command = {

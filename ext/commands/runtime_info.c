@@ -23,10 +23,10 @@ static struct error *run_eeversion(struct invocation *call)
     TRY(invocation_runtime(call, &runtime));
     struct writer *out = call->out;
     const struct runtime_image *image = &runtime->image;
-    if (image->major) {
+    if (image->major && !call->verdict) {
         out_line(out, "%s", image->file_version);
         out_line(out, "%s @Commit: %s", image->file_version, image->commit);
-    } else {
+    } else if (!image->major) {
         TRY(out_tolerate(out, error_new(ERROR_MISSING_FILE,
                                         "the file version is not in the dump. Name the folder of %s with "
                                         "build id %s with --search DIR (in a debugger: clr setclrpath DIR)",

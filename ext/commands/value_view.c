@@ -273,7 +273,7 @@ static struct error *append_view(const struct value_view *view, bool with_addres
         text_append(text, value->type->name);
         if (view->collection.kind)
             text_printf(text, " (%" PRIu64 " item%s)", view->collection.count,
-                        view->collection.count == 1 ? "" : "s");
+                        plural(view->collection.count));
     }
     return NULL;
 }

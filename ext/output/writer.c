@@ -278,6 +278,40 @@ void out_blank_line(struct writer *out)
         text_append_char(&out->buffer, '\n');
 }
 
+void out_paragraph(struct writer *out)
+{
+    size_t length = out->buffer.length;
+    if (length < 2 || memcmp(out->buffer.data + length - 2, "\n\n", 2) != 0)
+        out_blank_line(out);
+}
+
+static void put_failure(struct writer *out, const struct error *failure)
+{
+    if (!failure)
+        return;
+    out_begin_object(out, "error");
+    out_string(out, "code", NULL, error_code_name(failure->code));
+    out_string(out, "message", NULL, failure->message);
+    out_end(out);
+}
+
+struct writer_part out_begin_part(struct writer *out, const char *key)
+{
+    out_begin_object(out, key);
+    struct writer_part part = {out->depth, out->is_partial};
+    out->is_partial = false;
+    return part;
+}
+
+void out_end_part(struct writer *out, struct writer_part part, const struct error *failure)
+{
+    while (out->depth > part.depth)
+        out_end(out);
+    put_failure(out, failure);
+    out_end(out);
+    out->is_partial |= part.was_partial;
+}
+
 void writer_init(struct writer *out, struct sink sink, bool json, const char *command)
 {
     *out = (struct writer){.sink = sink, .json = json};
@@ -373,12 +407,7 @@ static struct error *write_ending(struct writer *out, const struct error *failur
     out_end(out);
     if (!out->json)
         return flush(out, STREAM_WARNINGS);
-    if (failure) {
-        out_begin_object(out, "error");
-        out_string(out, "code", NULL, error_code_name(failure->code));
-        out_string(out, "message", NULL, failure->message);
-        out_end(out);
-    }
+    put_failure(out, failure);
     out_end(out);
     text_append_char(&out->buffer, '\n');
     return flush(out, STREAM_OUTPUT);

@@ -106,6 +106,16 @@ void out_literal(struct writer *out, const char *key, const char *label, const s
 PRINTF_LIKE(2) void out_line(struct writer *out, const char *format, ...);
 PRINTF_LIKE(2) void out_heading(struct writer *out, const char *format, ...); // the titles of columns
 void out_blank_line(struct writer *out);
+void out_paragraph(struct writer *out); // a blank line, unless one was just put
+
+// An object that holds another command's answer, which is told only of its own gaps. `failure` becomes
+// its `error`.
+struct writer_part {
+    unsigned depth;
+    bool was_partial;
+};
+struct writer_part out_begin_part(struct writer *out, const char *key);
+void out_end_part(struct writer *out, struct writer_part part, const struct error *failure);
 
 // Values can be made once and repeated: take a mark, write them outside any table, and take them back.
 // They can then go anywhere in an object but first.

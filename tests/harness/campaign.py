@@ -28,6 +28,7 @@ NOT_FOR_DUMPS = {
 
 # A run takes one line of each command. A line with a {place} is repeated for each of the dump's.
 ARGUMENTS = {
+    "triage": ["", "-quick"],
     "clrinfo": [""],
     "eeversion": [""],
     "clrmodules": ["-verbose"],

@@ -18,6 +18,7 @@ LEAKS = DEBUGGEES / "leaks/Leaks.dll"
 TASKS = DEBUGGEES / "tasks/Tasks.dll"
 HANGS = DEBUGGEES / "hangs/Hangs.dll"
 SERVICE = DEBUGGEES / "service/Service.dll"
+SHOP = DEBUGGEES / "shop/Shop.dll"
 VAST = DEBUGGEES / "vast/Vast.dll"
 IDLE = DEBUGGEES / "idle/Idle.dll"
 

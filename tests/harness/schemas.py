@@ -5,8 +5,9 @@ gets one of each shape, once in a run.
 """
 
 import json
-from functools import cache
+from functools import cache, reduce
 from itertools import chain
+from operator import getitem
 
 from jsonschema import Draft202012Validator
 
@@ -35,8 +36,8 @@ def applying(file, schema):
     assert schema.keys() <= KEYWORDS, f"{file}: these checks do not know {schema.keys() - KEYWORDS}"
     yield file, schema
     if "$ref" in schema:
-        other, name = schema["$ref"].split("#/$defs/")
-        yield from applying(other or file, load(other or file)["$defs"][name])
+        other, pointer = schema["$ref"].split("#/")
+        yield from applying(other or file, reduce(getitem, pointer.split("/"), load(other or file)))
     if "anyOf" in schema:
         assert schema["anyOf"][1:] == [{"type": "null"}], f"{file}: anyOf is for adding null"
         yield from applying(file, schema["anyOf"][0])
@@ -62,6 +63,7 @@ class Place:
         )
         self.passed = {type(None)} if "anyOf" in self.keywords else set()
         self.children = {}
+        self.after_failure = Place(name, schemas, True) if "if" in self.keywords and not has_failed else None
 
     def child(self, key):
         """`key` is None for the items of an array."""
@@ -83,6 +85,9 @@ class Place:
         return {kind: values[0]}
 
     def check(self, values):
+        if self.after_failure:
+            self.after_failure.check([value for value in values if "error" in (value or ())])
+            values = [value for value in values if "error" not in (value or ())]
         kinds = set(map(type, values))
         for kind in kinds:
             alike = values if len(kinds) == 1 else [value for value in values if type(value) is kind]
@@ -105,14 +110,14 @@ def describing(schema, key):
 
 
 @cache
-def top(command, has_failed):
+def top(command):
     file = f"{command or 'common'}.json"
-    return Place(command or "answer", [(file, load(file) if command else {"$ref": "#/$defs/answer"})], has_failed)
+    return Place(command or "answer", [(file, load(file) if command else {"$ref": "#/$defs/answer"})], False)
 
 
 def parse(line):
     """The answer on a line, which must fit its command's schema."""
     answer = json.loads(line, object_pairs_hook=without_duplicates)
     assert {"command", "complete", "warnings"} <= answer.keys()
-    top(answer["command"], "error" in answer).check([answer])
+    top(answer["command"]).check([answer])
     return answer
