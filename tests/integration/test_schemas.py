@@ -40,7 +40,7 @@ def test_every_reference_resolves_and_every_required_key_is_described():
             visit(place.child(key))
 
     for file in schemas.FOLDER.iterdir():
-        visit(schemas.top(None if file.stem == "common" else file.stem, False))
+        visit(schemas.top(None if file.stem == "common" else file.stem))
     assert len(seen) > 500
 
 

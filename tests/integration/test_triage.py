@@ -4,6 +4,7 @@ import re
 
 import pytest
 from harness import paths
+from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
 from harness.scenes import crash, wait_until_asleep
 
@@ -63,6 +64,7 @@ def test_the_next_commands_after_a_crash_can_be_typed_as_they_stand(front_end, m
     core, os_id, _ = crash(major, how, folder)
     (report,) = front_end.complete(core, "triage")
     assert (report["kind"], report["signature"]) == (report["crash"]["kind"], report["crash"]["signature"])
+    assert front_end.complete(core, "clrstack")[0]["threads"][0]["os_id"] == os_id
     lines = re.findall(r"^  (?:Next|then): (.*)$", front_end.run(core, "triage").stdout, re.MULTILINE)
     lines = [f"{line} --json" for line in lines[-len(report["next"]) :]]
     answers = (front_end.run(core, *lines) if front_end.name == "cli" else front_end.launched(core, lines)).answers
@@ -81,13 +83,18 @@ def test_a_mini_dump_still_tells_the_crash(cli, major, folder):
     assert report["stacks"]["groups"]
 
 
-def test_a_section_that_fails_leaves_the_others(cli, scenes10, folder):
-    (whole,) = cli.complete(scenes10.heap, "triage")
-    core = CoreEditor(scenes10.heap, folder / "edited.core")
-    core.edit_descriptor(int(cli.complete(scenes10.heap, "clrinfo")[0]["runtime"]["descriptor"], 16), b'"GCSEGMENT"', b'"GCSEGMENT"')
+def test_a_section_that_fails_leaves_the_others(cli, zoo10, folder):
+    whole, info = cli.complete(zoo10.targets["full"], "triage", "clrinfo")
+    core = CoreEditor(zoo10.targets["full"], folder / "edited.core")
+    core.edit_descriptor(int(info["runtime"]["descriptor"], 16), b'"Thread":1', b'"Thread":7')
     transcript = cli.run(core.path, "triage --json")
     (report,) = transcript.answers
     assert (transcript.status, report["complete"], "error" in report) == (3, False, False)
-    assert report["holders"]["error"] == cli.answers(core.path, SECTIONS["holders"])[0]["error"]
-    assert (report["stacks"], report["code_heaps"]) == (whole["stacks"], whole["code_heaps"])
-    assert "Not available.\n" in cli("--", core.path).stdout
+    assert report["hang"] == {"error": cli.answers(core.path, "clrhang")[0]["error"]}
+    assert (report["runtime"], report["code_heaps"]) == (whole["runtime"], whole["code_heaps"])
+    assert report["summary"].endswith("in what could be read")
+    assert "(clrhang)\nNot available.\n" in cli.run(core.path, "triage").stdout
+
+
+def test_a_line_for_a_debugger_works_in_the_cli(cli, scenes10):
+    assert cli.complete(scenes10.heap, "clr threads") == cli.complete(scenes10.heap, "threads")
