@@ -1,6 +1,7 @@
-"""The C module of ext/python. It is private to clrlens."""
+"""What gdb's scripts use of the C module of ext/python. It is private to clrlens."""
 
 def create_session(adapter: object) -> object: ...
+def link_to_gdb(session: object) -> object: ...
 def execute(session: object, line: str) -> str:
     """Run a command. Return why it failed, or an empty string."""
 

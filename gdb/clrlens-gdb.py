@@ -8,11 +8,17 @@ def _load_clrlens() -> None:
 
     # Not __file__, which names the user's script if that sources this one.
     folder = os.path.dirname(os.path.realpath(sys._getframe().f_code.co_filename))
-    sys.path.insert(0, folder)
+    packages = os.path.join(folder, "python")
+    # The C module is taken from the package's folder, since importing the package would slow gdb's start.
+    ours = [folder, os.path.join(packages, "clrlens")]
+    sys.path[:0] = ours
     try:
         import clrlens_gdb
     finally:
-        sys.path.remove(folder)
+        for each in ours:
+            sys.path.remove(each)
+    if packages not in sys.path:
+        sys.path.insert(0, packages)
     clrlens_gdb.register()
 
 

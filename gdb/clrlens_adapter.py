@@ -77,13 +77,17 @@ class Adapter(SymbolFiles):
     @contextmanager
     def in_condition(self) -> Iterator[None]:
         """Read a process that gdb has stopped for a condition alone, and still calls running."""
-        self._note_stop(None)
+        self._changes += 1
         self._is_in_condition = True
         try:
             yield
         finally:
             self._is_in_condition = False
-            self._note_change(None)
+            self._changes += 1
+
+    def note_signal(self) -> None:
+        """A condition comes with no event for the stop."""
+        self._note_stop(None)
 
     def identify(self) -> str:
         inferior = gdb.selected_inferior()
@@ -110,7 +114,7 @@ class Adapter(SymbolFiles):
         return is_repeated_hit()
 
     def _hit_hook(self, hook_id: int) -> bool:
-        # As in_condition does, but for the signal, which is slow to read.
+        # As in_condition does, without the cost of a generator.
         self._changes += 1
         self._is_in_condition = True
         try:

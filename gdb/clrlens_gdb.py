@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 
 import _clrlens
 from clrlens_adapter import Adapter
 from clrlens_follower import Follower
+from clrlens_functions import add_functions
 
 import gdb
 
@@ -54,17 +56,19 @@ def _abbreviations(names: list[str]) -> dict[str, str]:
     return {word: found[0] for word, found in meanings.items() if len(found) == 1 and found[0] != word}
 
 
-_sessions: list[object] = []
+# What clrlens.current() needs: the link to the session, and what is to follow each command.
+for_scripts: list[tuple[object, Callable[[], None]]] = []
 
 
 def register() -> None:
     """Add `clr`, and each command under its own name unless gdb already gives that a meaning."""
-    if _sessions:
+    if for_scripts:
         return
     adapter = Adapter()
     session = _clrlens.create_session(adapter)
     follower = Follower(session, adapter)
-    _sessions.append(session)
+    for_scripts.append((_clrlens.link_to_gdb(session), follower.note_command))
+    add_functions(adapter)
     free = [entry for entry in _clrlens.commands() if not _is_taken(entry[0])]
     abbreviations = _abbreviations([entry[0] for entry in free])
     Command(session, follower, "clr", "", "Inspect a .NET process or core dump.\n'clr help' lists the commands.")

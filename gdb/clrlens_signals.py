@@ -17,6 +17,7 @@ class _SignalIsRoutine(gdb.Function):  # type: ignore[misc]
         super().__init__("_clr_signal_is_routine")
 
     def invoke(self) -> bool:
+        self._adapter.note_signal()
         with self._adapter.in_condition():
             # A catchpoint overrides `handle`, where the user may have asked never to stop.
             handling = gdb.execute(f"info signals {self._adapter.signal()[1]}", to_string=True)

@@ -285,6 +285,20 @@ bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const cha
     return !failed;
 }
 
+session *LldbHost::begin_script(const lldb::SBDebugger &from)
+{
+    debugger = from;
+    target = debugger.GetSelectedTarget();
+    has_had_timed_run = false;
+    return session;
+}
+
+void LldbHost::end_script()
+{
+    debugger = lldb::SBDebugger();
+    target = lldb::SBTarget();
+}
+
 void LldbHost::update_symbols(const lldb::SBDebugger &from)
 {
     std::unique_lock<std::recursive_mutex> lock(mutex, std::try_to_lock);

@@ -43,6 +43,10 @@ class LldbHost
     // Returns whether to stop.
     bool hook_hit(uint64_t id, const lldb::SBProcess &process, uint64_t os_id);
 
+    // A visit by a script, which holds the mutex and finds `debugger` invalid. Returns null without memory.
+    struct session *begin_script(const lldb::SBDebugger &from);
+    void end_script();
+
     // lldb calls hooks on its own thread, while the user can be giving commands.
     std::recursive_mutex mutex;
 

@@ -1,6 +1,7 @@
 // Registers the commands with lldb.
 #include "abbreviations.h"
 #include "follower.h"
+#include "python_door.h"
 
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBError.h>
@@ -93,6 +94,7 @@ __attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger
         add_command(interpreter, host, commands[i]);
     abbreviations.restore(interpreter);
     follow_process(debugger, host);
+    open_to_python(debugger, host);
     return true;
 }
 

@@ -19,8 +19,8 @@ struct live_process {
     pid_t pid;
     pid_t current; // a living thread; memory is read through it, since the main thread may have exited
     uint64_t stops;
-    struct thread_hold *hold;
-    const bool *keeps_hold; // may be NULL
+    struct thread_hold **hold;
+    struct thread_hold *own_hold; // unless the caller keeps it
 };
 
 static struct error *exited_error(const struct live_process *process)
@@ -33,7 +33,7 @@ static struct error *exited_error(const struct live_process *process)
 
 static const struct held_thread *find_held(const struct live_process *process, uint64_t id)
 {
-    vector_foreach (thread, thread_hold_threads(process->hold)) {
+    vector_foreach (thread, thread_hold_threads(*process->hold)) {
         if (thread->state != THREAD_GONE && (!id || (uint64_t)thread->id == id))
             return thread;
     }
@@ -44,9 +44,9 @@ static struct error *live_stop(void *context, uint64_t *stop_id)
 {
     struct live_process *process = context;
     *stop_id = process->stops;
-    if (process->hold)
+    if (*process->hold)
         return NULL;
-    TRY(thread_hold_create(process->pid, &process->hold));
+    TRY(thread_hold_create(process->pid, process->hold));
     if (!find_held(process, (uint64_t)process->current))
         process->current = find_held(process, 0)->id;
     *stop_id = ++process->stops;
@@ -56,15 +56,7 @@ static struct error *live_stop(void *context, uint64_t *stop_id)
 static void live_resume(void *context)
 {
     struct live_process *process = context;
-    if (!process->keeps_hold || !*process->keeps_hold)
-        thread_hold_destroy(TAKE(process->hold));
-}
-
-static void live_destroy(void *context)
-{
-    struct live_process *process = context;
-    thread_hold_destroy(process->hold);
-    free(process);
+    thread_hold_destroy(TAKE(process->own_hold));
 }
 
 static struct error *live_read(void *context, uint64_t address, void *buffer, size_t size)
@@ -107,7 +99,7 @@ static struct error *live_list_threads(void *context, thread_list *threads)
 {
     const struct live_process *process = context;
     TRY(vector_push(threads, (uint64_t)process->current));
-    vector_foreach (thread, thread_hold_threads(process->hold)) {
+    vector_foreach (thread, thread_hold_threads(*process->hold)) {
         if (thread->state != THREAD_GONE && thread->id != process->current)
             TRY(vector_push(threads, (uint64_t)thread->id));
     }
@@ -150,7 +142,7 @@ static const struct target_ops live_ops = {
     .get_registers = live_get_registers,
     .stop = live_stop,
     .resume = live_resume,
-    .destroy = live_destroy,
+    .destroy = free,
 };
 
 struct error *live_process_open(pid_t id, struct target **result)
@@ -158,7 +150,7 @@ struct error *live_process_open(pid_t id, struct target **result)
     return live_process_open_keeping(id, NULL, result);
 }
 
-struct error *live_process_open_keeping(pid_t id, const bool *keeps_hold, struct target **result)
+struct error *live_process_open_keeping(pid_t id, struct thread_hold **hold, struct target **result)
 {
     struct proc_status status;
     if (!proc_read_status(id, &status))
@@ -168,7 +160,7 @@ struct error *live_process_open_keeping(pid_t id, const bool *keeps_hold, struct
         return error_no_memory();
     process->pid = status.process;
     process->current = id;
-    process->keeps_hold = keeps_hold;
+    process->hold = hold ? hold : &process->own_hold;
     struct target_info info = {.pid = (uint64_t)status.process, .is_local = true};
     return target_create(&live_ops, process, info, result);
 }

@@ -5,9 +5,12 @@
 
 #include <sys/types.h>
 
+struct thread_hold;
+
 // `id` may be any thread of the process; that thread becomes the current one.
 MUST_CHECK struct error *live_process_open(pid_t id, struct target **result);
 
-// While `*keeps_hold` is true, target_resume leaves the process stopped, and the next target_stop finds it at
-// the same stop. The flag must outlive the target, whose end always lets the process go.
-MUST_CHECK struct error *live_process_open_keeping(pid_t id, const bool *keeps_hold, struct target **result);
+// The same, but the process stays at one stop until the caller destroys `*hold` and clears it, which it must
+// not do between target_stop and target_resume.
+MUST_CHECK struct error *live_process_open_keeping(pid_t id, struct thread_hold **hold,
+                                                   struct target **result);

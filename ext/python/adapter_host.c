@@ -2,15 +2,9 @@
 
 #include "base/cleanup.h"
 #include "dump_opening.h"
+#include "python/python_glue.h"
 
 #include <signal.h>
-
-#define OWNED CLEANUP(release) PyObject *
-
-static void release(PyObject **object)
-{
-    Py_DecRef(*object);
-}
 
 // Takes the pending Python exception. Its `code` attribute, if any, names the error code.
 static struct error *take_exception(void)

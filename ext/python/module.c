@@ -1,14 +1,15 @@
-// The _clrlens module. gdb/_clrlens.pyi declares its interface.
+// The _clrlens module. gdb/_clrlens.pyi declares what gdb's scripts use, and clrlens/_clrlens.pyi the rest.
 #include "python/adapter_host.h"
 
 #include "base/cleanup.h"
 #include "commands/command.h"
 #include "completion.h"
 #include "execute.h"
+#include "python/iterators.h"
 #include "stop_events.h"
 #include "tracing/code_hooks.h"
 
-static const char capsule_name[] = "clrlens.session";
+static const char capsule_name[] = GDB_SESSION_NAME;
 
 static PyObject *raise_error(struct error *error)
 {
@@ -179,6 +180,10 @@ static PyMethodDef methods[] = {
     {"can_write_code", can_write_code, METH_VARARGS, NULL},
     {"complete", complete, METH_VARARGS, NULL},
     {"commands", list_commands, METH_NOARGS, NULL},
+    {"link_to_gdb", link_to_gdb, METH_O, NULL},
+    {"link_to_lldb", link_to_lldb, METH_VARARGS, NULL},
+    {"open_link", link_open, METH_VARARGS, NULL},
+    {"configure", package_configure, METH_VARARGS, NULL},
     {0},
 };
 
@@ -186,5 +191,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_clrlens", .m
 
 __attribute__((visibility("default"))) PyObject *PyInit__clrlens(void)
 {
-    return PyModule_Create(&definition);
+    OWNED module = PyModule_Create(&definition);
+    bool is_made = module && link_add_class(module) && values_add_to(module) && iterators_add_to(module);
+    return is_made ? TAKE(module) : NULL;
 }

@@ -7,6 +7,7 @@ import code_lookup
 import hangs
 import heap
 import profiling
+import scripting
 import stacks
 import tracing
 from harness import front_ends
@@ -33,6 +34,7 @@ GROUPS = {
     "code": code_lookup.run,
     "stacks": stacks.run,
     "heap": heap.run,
+    "scripting": scripting.run,
     "hangs": hangs.run,
     "tracing": tracing.run,
     "profiling": profiling.run,

@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 DEPS = (ROOT / ".deps").resolve()
 INSTALLED_CLI = ROOT / "build/installed/bin/clrlens"
+PYTHON_PACKAGES = ROOT / "build/installed/lib/clrlens/python"
 CACHE = ROOT / "build/test-cache"
 DEBUGGEES = ROOT / "build/debuggees"
 ZOO = DEBUGGEES / "zoo/Zoo.dll"

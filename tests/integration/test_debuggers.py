@@ -291,7 +291,10 @@ def test_completion_in_lldb(lldb):
 
 @pytest.mark.parametrize(
     ("library", "symbol"),
-    [("_clrlens.abi3.so", "PyInit__clrlens"), ("libclrlens-lldb.so", "_ZN4lldb16PluginInitializeENS_10SBDebuggerE")],
+    [
+        ("python/clrlens/_clrlens.abi3.so", "PyInit__clrlens"),
+        ("libclrlens-lldb.so", "_ZN4lldb16PluginInitializeENS_10SBDebuggerE"),
+    ],
 )
 def test_extensions_export_one_symbol_and_link_no_debugger(library, symbol):
     path = paths.INSTALLED_CLI.parents[1] / "lib/clrlens" / library
