@@ -10,7 +10,7 @@
 #include "scripting/script_read.h"
 #include "target/shrink_guard.h"
 
-enum verdict { UNJUDGED, WANTED, UNWANTED };
+enum { UNJUDGED, WANTED, UNWANTED };
 
 struct object_search {
     struct session *session;
