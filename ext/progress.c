@@ -1,9 +1,10 @@
 #include "progress.h"
 
+#include "base/clock.h"
+
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { QUIET_MILLISECONDS = 500, INTERVAL_MILLISECONDS = 100, LINE_SIZE = 100 };
@@ -27,9 +28,7 @@ static void erase(struct progress *progress)
 void progress_report(void *context, const char *activity, uint64_t done, uint64_t total)
 {
     struct progress *progress = context;
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    uint64_t now = (uint64_t)clock.tv_sec * 1000 + (uint64_t)clock.tv_nsec / 1000000;
+    uint64_t now = monotonic_now() / MILLISECOND;
     if (!progress->next_time)
         progress->next_time = now + QUIET_MILLISECONDS;
     if (done >= total) {

@@ -7,6 +7,9 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any, Dict, List
+
+Command = Dict[str, Any]
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT / "docs/reference.md"
@@ -20,9 +23,9 @@ run them, and [Coming from SOS](coming-from-sos.md) how they differ from those o
 """
 
 
-def topics():
+def topics() -> Dict[str, List[str]]:
     """Links to each command's sections: those with a heading such as "## `threads` and `setthread`"."""
-    links = {}
+    links: Dict[str, List[str]] = {}
     for page in sorted(set(REFERENCE.parent.glob("*.md")) - {REFERENCE}):
         text = page.read_text()
         title = text.split("\n")[0].lstrip("# ")
@@ -33,15 +36,15 @@ def topics():
     return links
 
 
-def prose(text):
+def prose(text: str) -> str:
     return re.sub(r"[\\`*_<\[|$]", r"\\\g<0>", text)
 
 
-def code(words):
+def code(words: List[str]) -> str:
     return ", ".join(f"`{word}`" for word in words)
 
 
-def section(command, links):
+def section(command: Command, links: List[str]) -> List[str]:
     name = command["name"]
     lines = [f"## {name}", "", f"`{command['usage'].replace(' [--json]', '')}`", ""]
     lines += [f"{prose(command['summary'])}.", prose(command["description"]), ""]
@@ -57,7 +60,7 @@ def section(command, links):
     return [*lines, f"{aliases}More: {', '.join(links)}. JSON: [{name}.json](../schemas/{name}.json).", ""]
 
 
-def reference(commands):
+def reference(commands: List[Command]) -> str:
     links = topics()
     lines = [INTRODUCTION, "| Command | Purpose |", "|---|---|"]
     lines += [f"| [`{each['name']}`](#{each['name']}) | {prose(each['summary'])} |" for each in commands]
@@ -69,7 +72,7 @@ def reference(commands):
     return "\n".join(lines)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if the page is out of date")
     parser.add_argument("program", nargs="?", default=ROOT / "build/bin/clrlens", help="default: build/bin/clrlens")

@@ -13,10 +13,8 @@ enum { PAGE_SIZE = 4096, X64_EPILOG_REACH = 64, ARM64_EPILOG_REACH = 1024, STUB_
 
 bool mapping_holds_unregistered_stubs(const struct runtime *runtime, const struct mapping *mapping)
 {
-    static const char double_mapped[] = "/memfd:doublemapper";
     bool is_near = mapping->start - runtime->image.base + RUNTIME_REACH < 2 * RUNTIME_REACH;
-    return mapping->is_executable &&
-           (mapping->path[0] ? strncmp(mapping->path, double_mapped, strlen(double_mapped)) == 0 : is_near);
+    return mapping->is_executable && (mapping->path[0] ? path_begins_as_code_file(mapping->path) : is_near);
 }
 
 static struct error *recognise_trampoline(struct runtime *runtime, struct frame_code *code)

@@ -83,3 +83,10 @@ int32_t cursor_compressed_signed(struct cursor *cursor)
     unsigned bits = size == 1 ? 6 : size == 2 ? 13 : 28;
     return (int32_t)(rotated >> 1) - (rotated & 1 ? 1 << bits : 0);
 }
+
+struct span span_part(struct span whole, uint64_t offset, uint64_t size)
+{
+    struct cursor in = {.bytes = whole};
+    cursor_seek(&in, offset);
+    return cursor_bytes(&in, size);
+}

@@ -42,6 +42,9 @@ static inline uint64_t decode_uint(const uint8_t *bytes, size_t size, bool big_e
     return value;
 }
 
+// Empty if the part does not lie wholly inside.
+struct span span_part(struct span whole, uint64_t offset, uint64_t size);
+
 void cursor_seek(struct cursor *cursor, uint64_t position);
 void cursor_skip(struct cursor *cursor, uint64_t size);
 struct span cursor_bytes(struct cursor *cursor, uint64_t size);

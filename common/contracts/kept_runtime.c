@@ -1,11 +1,10 @@
 #include "contracts/kept_runtime.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "contracts/loader.h"
 #include "contracts/range_map.h"
 #include "image/metadata.h"
-
-#include <time.h>
 
 enum { FILE_CHECK_MILLISECONDS = 100, MAX_WEAR = 1 << 14, BYTES_PER_WEAR = 1 << 10 };
 
@@ -38,9 +37,7 @@ static const enum lifetime lifetimes[CACHE_COUNT] = {
 // Asking for each file at each stop would cost a tenth of the stop.
 static bool is_time_to_check(struct kept_runtime *kept)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    uint64_t step = ((uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000) / FILE_CHECK_MILLISECONDS;
+    uint64_t step = nanoseconds_on(CLOCK_MONOTONIC_COARSE) / MILLISECOND / FILE_CHECK_MILLISECONDS;
     bool is_due = step != kept->last_check;
     kept->last_check = step;
     return is_due;

@@ -1,14 +1,12 @@
-// An image has a sorted table of functions: each method, then its funclets, and all cold parts at the
-// end. The runtime knows the MethodDesc only of methods that it has prepared. So a function without
+// The runtime knows the MethodDesc only of methods that it has prepared. So a function without
 // one is either a funclet of the prepared method before it, or a method that never ran; that method's
 // length, from its GC info, tells which.
 #include "contracts/ready_to_run.h"
 
+#include "contracts/function_table.h"
 #include "contracts/pointer_map.h"
 #include "contracts/reader.h"
 #include "contracts/unwind_info.h"
-
-#define NO_FUNCTION UINT32_MAX
 
 struct prepared_method {
     uint64_t entry;
@@ -21,12 +19,8 @@ struct prepared_method {
 };
 
 struct image {
-    uint64_t base;
-    uint64_t functions;
-    uint32_t function_count;
-    struct span function_bytes; // empty where the table cannot be had whole
+    struct function_table table;
     uint64_t thunk_directory;
-    struct span hot_cold_pairs; // of function indexes: the cold part, then its method
     uint64_t entry_map;
     VECTOR(struct prepared_method) prepared;
     // Why `prepared` lacks some, or NULL. A mini dump has only the parts of the map that its stacks need.
@@ -66,9 +60,9 @@ static struct error *read_image(struct runtime *runtime, const struct range_sect
 {
     READER(in, runtime);
     uint64_t info = composite_info(&in, section);
-    image->base = section->start;
-    image->functions = read_field(&in, info, ReadyToRunInfo_RuntimeFunctions);
-    image->function_count = (uint32_t)read_field(&in, info, ReadyToRunInfo_NumRuntimeFunctions);
+    image->table.base = section->start;
+    image->table.address = read_field(&in, info, ReadyToRunInfo_RuntimeFunctions);
+    image->table.count = (uint32_t)read_field(&in, info, ReadyToRunInfo_NumRuntimeFunctions);
     image->thunk_directory = read_field(&in, info, ReadyToRunInfo_DelayLoadMethodCallThunks);
     uint64_t hot_cold_count = reader_has(&in, ReadyToRunInfo_NumHotColdMap)
                                   ? read_field(&in, info, ReadyToRunInfo_NumHotColdMap)
@@ -78,16 +72,16 @@ static struct error *read_image(struct runtime *runtime, const struct range_sect
     TRY(reader_finish(&in));
     if (hot_cold)
         TRY(fallback_view(runtime->files, hot_cold, hot_cold_count * sizeof(uint32_t),
-                          &image->hot_cold_pairs));
+                          &image->table.hot_cold_pairs));
     TRY(read_prepared(runtime, image));
 
     // A dump keeps the parts of the table that its stacks need, so lacking the whole is not the end.
     struct span table;
     struct error *error =
-        fallback_view(runtime->files, image->functions,
-                      image->function_count * layout_value(&in, SizeOf_RuntimeFunction), &table);
+        fallback_view(runtime->files, image->table.address,
+                      image->table.count * layout_value(&in, SizeOf_RuntimeFunction), &table);
     if (!error)
-        image->function_bytes = table;
+        image->table.bytes = table;
     return error_unless_fatal(error);
 }
 
@@ -110,90 +104,24 @@ static struct error *get_image(struct runtime *runtime, const struct range_secti
     return (*result)->failure.message ? error_copy(&(*result)->failure) : NULL;
 }
 
-static uint64_t function_address(struct reader *in, const struct image *image, uint32_t index,
-                                 enum layout_entry field)
-{
-    uint64_t offset = field_address(in, index * layout_value(in, SizeOf_RuntimeFunction), field);
-    if (offset + sizeof(uint32_t) <= image->function_bytes.size)
-        return image->base + decode_uint(image->function_bytes.data + offset, sizeof(uint32_t), false);
-    if (index >= image->function_count && !in->error)
-        in->error = error_new(ERROR_BAD_DATA, "a ReadyToRun image's map of cold code is damaged");
-    return image->base + constant_u32(in, image->functions + offset);
-}
-
-static struct code_function function_at(struct reader *in, const struct image *image, uint32_t index)
-{
-    struct code_function function = {
-        .index = index,
-        .start = function_address(in, image, index, RuntimeFunction_BeginAddress),
-        .unwind_info = function_address(in, image, index, RuntimeFunction_UnwindData),
-    };
-    function.end = reader_has(in, RuntimeFunction_EndAddress)
-                       ? function_address(in, image, index, RuntimeFunction_EndAddress)
-                       : unwind_info_function_end(in, function.unwind_info, function.start);
-    return function;
-}
-
-// Probes the same entries as the runtime's own search, which are the ones that a dump keeps.
-static struct code_function find_function(struct reader *in, const struct image *image, uint64_t address)
-{
-    if (!image->function_count)
-        return (struct code_function){.index = NO_FUNCTION};
-    uint32_t low = 0;
-    uint32_t high = image->function_count - 1;
-    while (low < high) {
-        uint32_t middle = low + MAX((high - low) / 2, 1);
-        if (address < function_address(in, image, middle, RuntimeFunction_BeginAddress))
-            high = middle - 1;
-        else
-            low = middle;
-    }
-    struct code_function function = function_at(in, image, low);
-    return address >= function.start && address < function.end ? function
-                                                               : (struct code_function){.index = NO_FUNCTION};
-}
-
-static size_t pair_count(const struct image *image)
-{
-    return image->hot_cold_pairs.size / (2 * sizeof(uint32_t));
-}
-
-static uint32_t pair_member(const struct image *image, size_t pair, bool hot)
-{
-    return (uint32_t)decode_uint(image->hot_cold_pairs.data + (2 * pair + hot) * sizeof(uint32_t),
-                                 sizeof(uint32_t), false);
-}
-
-// The last pair whose hot or cold function is at most `index`, or SIZE_MAX. Both members ascend.
-static size_t floor_pair(const struct image *image, bool hot, uint32_t index)
-{
-    size_t low = 0;
-    size_t high = pair_count(image);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (pair_member(image, middle, hot) <= index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low - 1;
-}
-
 static struct error *measure(struct reader *in, const struct image *image, struct prepared_method *method)
 {
-    struct code_function main = find_function(in, image, method->entry);
+    struct code_function main = function_table_find(in, &image->table, method->entry);
     TRY(reader_finish(in));
     if (main.start != method->entry)
         return error_new(ERROR_BAD_DATA,
                          "a ReadyToRun method's entry point is not in its image's table of functions");
     method->gc_info = unwind_info_gc_info(in, main.unwind_info);
 
-    size_t pair = floor_pair(image, true, main.index);
-    if (pair != SIZE_MAX && pair_member(image, pair, true) == main.index) {
-        uint32_t after =
-            pair + 1 < pair_count(image) ? pair_member(image, pair + 1, false) : image->function_count;
-        method->cold_start = function_at(in, image, pair_member(image, pair, false)).start;
-        method->cold_size = (uint32_t)(function_at(in, image, after - 1).end - method->cold_start);
+    size_t pair = cold_pair_floor(&image->table, true, main.index);
+    if (pair != SIZE_MAX && cold_pair_member(&image->table, pair, true) == main.index) {
+        uint32_t after = pair + 1 < cold_pair_count(&image->table)
+                             ? cold_pair_member(&image->table, pair + 1, false)
+                             : image->table.count;
+        method->cold_start =
+            function_table_at(in, &image->table, cold_pair_member(&image->table, pair, false)).start;
+        method->cold_size =
+            (uint32_t)(function_table_at(in, &image->table, after - 1).end - method->cold_start);
     }
     TRY(reader_finish(in));
     uint32_t length;
@@ -258,8 +186,9 @@ static struct error *find_unlisted(struct reader *in, const struct image *image,
 {
     *room = (struct prepared_method){0};
     *method = NULL;
-    for (uint32_t index = find_function(in, image, address).index; index != NO_FUNCTION; index--) {
-        room->entry = function_address(in, image, index, RuntimeFunction_BeginAddress);
+    for (uint32_t index = function_table_find(in, &image->table, address).index; index != NO_FUNCTION;
+         index--) {
+        room->entry = function_table_start(in, &image->table, index);
         TRY(reader_finish(in));
         TRY(pointer_map_probe(in->runtime, image->entry_map, room->entry, &room->method_desc));
         if (!room->method_desc)
@@ -279,7 +208,7 @@ static uint64_t find_funclet(struct reader *in, const struct image *image, struc
         return unwind_info_continues(in, function.unwind_info) ? 0 : function.start;
     while (in->runtime->cpu == &cpu_arm64 && function.index && function.start > entry &&
            unwind_info_continues(in, function.unwind_info))
-        function = function_at(in, image, function.index - 1);
+        function = function_table_at(in, &image->table, function.index - 1);
     return function.start == entry ? 0 : function.start;
 }
 
@@ -293,17 +222,18 @@ struct error *ready_to_run_find(struct runtime *runtime, uint64_t address, struc
         return NULL;
     }
     READER(in, runtime);
-    struct code_function function = find_function(&in, image, address);
+    struct code_function function = function_table_find(&in, &image->table, address);
     if (function.index == NO_FUNCTION || in.error) {
         struct pe_range thunks = thunk_range(&in, image);
-        if (address - image->base - thunks.rva < thunks.size)
+        if (address - image->table.base - thunks.rva < thunks.size)
             block->kind = BLOCK_CALL_THUNK;
         return reader_finish(&in);
     }
-    size_t pair = floor_pair(image, false, function.index);
+    size_t pair = cold_pair_floor(&image->table, false, function.index);
     bool is_cold = pair != SIZE_MAX;
     uint64_t hot_address =
-        is_cold ? function_at(&in, image, pair_member(image, pair, true)).start : function.start;
+        is_cold ? function_table_at(&in, &image->table, cold_pair_member(&image->table, pair, true)).start
+                : function.start;
     TRY(reader_finish(&in));
 
     struct prepared_method recent;
@@ -329,12 +259,12 @@ struct error *ready_to_run_functions(struct runtime *runtime, const struct range
     struct image *image;
     TRY(get_image(runtime, section, &image));
     READER(in, runtime);
-    struct code_function function = find_function(&in, image, start);
+    struct code_function function = function_table_find(&in, &image->table, start);
     while (function.index != NO_FUNCTION && !in.error) {
         TRY(vector_push(functions, function));
-        if (function.end >= start + size || function.index + 1 == image->function_count)
+        if (function.end >= start + size || function.index + 1 == image->table.count)
             break;
-        function = function_at(&in, image, function.index + 1);
+        function = function_table_at(&in, &image->table, function.index + 1);
     }
     return reader_finish(&in);
 }

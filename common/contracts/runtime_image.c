@@ -178,7 +178,7 @@ static struct error *no_runtime_error(struct search *search)
 {
     const struct target_info *info = target_about(search->target);
     // Only the runtime makes this file.
-    if (search->doubt && has_file(search->mappings, "memfd:doublemapper"))
+    if (search->doubt && has_file(search->mappings, path_base_name(CODE_FILE)))
         return TAKE(search->doubt);
     if (is_dotnet_host(search->mappings)) {
         return error_new(

@@ -6,7 +6,7 @@
 #define TASK_TYPE "System.Threading.Tasks.Task"
 
 // `path` is "System.Threading.Outer+Inner". The result is null if the type is not loaded or has no statics
-// yet. Unlike value_static it does not search all loaded types.
+// yet.
 MUST_CHECK struct error *core_static(struct runtime *runtime, const char *path, const char *name,
                                      const struct managed_thread *thread, struct value *value);
 

@@ -2,7 +2,7 @@
 // member lives as long as one object does, and the paths lead to those.
 #pragma once
 
-#include "analysis/code_census.h"
+#include "heap/code_census.h"
 #include "heap/path_groups.h"
 
 // Zero-initialise it. Each member of the group counts in one of the three.

@@ -154,19 +154,6 @@ struct error *value_integer_field(struct runtime *runtime, const struct value *o
     return NULL;
 }
 
-struct error *value_static(struct runtime *runtime, const char *type_name, const char *name,
-                           const struct managed_thread *thread, struct value *value)
-{
-    const struct exact_type *type;
-    const struct member *member;
-    struct place place;
-    TRY(type_find(runtime, type_name, &type));
-    TRY(find_member(runtime, type, name, true, &member));
-    TRY(static_place(runtime, member, thread, &place));
-    *value = (struct value){.type = place.type};
-    return place.address ? value_at(runtime, &place, value) : NULL;
-}
-
 struct error *value_unwrap(struct runtime *runtime, struct value *value)
 {
     if (value->kind != VALUE_STRUCT || !exact_type_is(value->type, "System.Nullable`1"))

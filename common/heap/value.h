@@ -54,10 +54,6 @@ MUST_CHECK struct error *value_field(struct runtime *runtime, const struct value
 MUST_CHECK struct error *value_integer_field(struct runtime *runtime, const struct value *owner,
                                              const char *name, int64_t *number);
 
-// A static of a type that type_find finds by this name. It is null if the runtime has not made room for it.
-MUST_CHECK struct error *value_static(struct runtime *runtime, const char *type_name, const char *name,
-                                      const struct managed_thread *thread, struct value *value);
-
 // Makes a Nullable the value that it holds, or null. Other values stay as they are.
 MUST_CHECK struct error *value_unwrap(struct runtime *runtime, struct value *value);
 

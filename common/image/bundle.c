@@ -1,9 +1,7 @@
 #include "image/bundle.h"
 
 #include "base/cleanup.h"
-
-#define ZLIB_CONST
-#include <zlib.h>
+#include "image/deflate.h"
 
 // In the host's data, it follows the word into which the SDK writes the offset of the manifest.
 static const uint8_t marker[] = {0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 0x20, 0x38, 0x72, 0x7b, 0x93,
@@ -59,16 +57,8 @@ struct error *bundle_list_images(struct span program, bundle_entry_list *entries
 
 struct error *bundle_unpack(const struct bundle_entry *entry, uint8_t *buffer, size_t size)
 {
-    z_stream stream = {.next_in = entry->stored.data,
-                       .avail_in = (uInt)MIN(entry->stored.size, MAX_IMAGE_SIZE),
-                       .avail_out = (uInt)size};
-    stream.next_out = buffer;
-    if (inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-        return error_no_memory();
-    int result = inflate(&stream, Z_SYNC_FLUSH);
-    inflateEnd(&stream);
-    if (result == Z_MEM_ERROR)
-        return error_no_memory();
-    return stream.avail_out ? error_new(ERROR_BAD_DATA, "an assembly in its bundle cannot be unpacked")
-                            : NULL;
+    enum inflated result;
+    TRY(deflate_unpack(entry->stored, buffer, size, &result));
+    return result == INFLATED_LESS ? error_new(ERROR_BAD_DATA, "an assembly in its bundle cannot be unpacked")
+                                   : NULL;
 }

@@ -4,13 +4,6 @@
 
 #include <inttypes.h>
 
-static struct span file_range(struct span file, uint64_t offset, uint64_t size)
-{
-    struct cursor in = {.bytes = file};
-    cursor_seek(&in, offset);
-    return cursor_bytes(&in, size);
-}
-
 struct error *elf_file_build_id(struct span file, struct build_id *id)
 {
     *id = (struct build_id){0};
@@ -18,7 +11,7 @@ struct error *elf_file_build_id(struct span file, struct build_id *id)
     TRY(elf_headers_parse(file, &headers));
     vector_foreach (segment, &headers.segments) {
         if (segment->p_type == PT_NOTE)
-            build_id_from_notes(file_range(file, segment->p_offset, segment->p_filesz), headers.model, id);
+            build_id_from_notes(span_part(file, segment->p_offset, segment->p_filesz), headers.model, id);
     }
     return NULL;
 }
@@ -30,7 +23,7 @@ static struct span stored_range(struct span file, const struct elf_headers *head
     vector_foreach (segment, &headers->segments) {
         uint64_t offset = address - segment->p_vaddr;
         if (segment->p_type == PT_LOAD && offset < segment->p_filesz && size <= segment->p_filesz - offset)
-            return file_range(file, segment->p_offset + offset, size);
+            return span_part(file, segment->p_offset + offset, size);
     }
     return (struct span){0};
 }
@@ -56,7 +49,7 @@ static struct error *relocate(struct span file, const struct elf_module *module,
     const GElf_Phdr *segment = elf_headers_find(headers, PT_DYNAMIC);
     if (!segment)
         return NULL;
-    struct span dynamic = file_range(file, segment->p_offset, segment->p_filesz);
+    struct span dynamic = span_part(file, segment->p_offset, segment->p_filesz);
     struct cursor table = {.model = headers->model};
     table.bytes = stored_range(file, headers, elf_dynamic_value(dynamic, headers->model, DT_RELA),
                                elf_dynamic_value(dynamic, headers->model, DT_RELASZ));

@@ -2,18 +2,11 @@
 
 #include "base/cleanup.h"
 
-static struct span part_of(struct span whole, uint64_t offset, uint64_t size)
-{
-    struct cursor in = {.bytes = whole};
-    cursor_seek(&in, offset);
-    return cursor_bytes(&in, size);
-}
-
 static struct error *stored_range(const struct pe_copy *copy, struct pe_range range, struct span *bytes)
 {
     uint64_t offset;
     TRY(pe_file_offset(&copy->pe, range, &offset));
-    *bytes = part_of(copy->contents, offset, range.size);
+    *bytes = span_part(copy->contents, offset, range.size);
     return bytes->data ? NULL : error_new(ERROR_BAD_DATA, "it is cut short");
 }
 
@@ -33,12 +26,12 @@ struct error *pe_copy_parse(struct span contents, struct pe_copy *copy)
 struct span pe_copy_bytes(const struct pe_copy *copy, uint64_t address, size_t size)
 {
     if (copy->metadata_address && address - copy->metadata_address < copy->metadata.size) {
-        struct span bytes = part_of(copy->metadata, address - copy->metadata_address, size);
+        struct span bytes = span_part(copy->metadata, address - copy->metadata_address, size);
         if (bytes.data)
             return bytes;
     }
     uint64_t offset = address - copy->base;
     if (copy->is_mapped && !pe_mapped_offset(&copy->pe, address - copy->base, size, &offset))
         return (struct span){0};
-    return part_of(copy->contents, offset, size);
+    return span_part(copy->contents, offset, size);
 }

@@ -1,9 +1,7 @@
 #include "image/portable_pdb.h"
 
 #include "base/cleanup.h"
-
-#define ZLIB_CONST
-#include <zlib.h>
+#include "image/deflate.h"
 
 enum { DOCUMENT_NAME = 0, METHOD_DOCUMENT = 0, METHOD_POINTS = 1 };
 enum { SCOPE_METHOD = 0, SCOPE_VARIABLES = 2, SCOPE_START = 4, SCOPE_LENGTH = 5 };
@@ -29,17 +27,12 @@ struct error *pdb_inflate(struct span embedded, struct arena *arena, struct span
     if (size > MAX_EMBEDDED_MEBIBYTES << 20)
         return error_new(ERROR_BAD_DATA, "it unpacks to over %d MiB", MAX_EMBEDDED_MEBIBYTES);
     uint8_t *unpacked = arena_alloc(arena, size);
-    z_stream stream = {
-        .next_in = packed.data, .avail_in = (uInt)packed.size, .next_out = unpacked, .avail_out = size};
-    if (!unpacked || inflateInit2(&stream, -MAX_WBITS) != Z_OK)
+    if (!unpacked)
         return error_no_memory();
-    int result = inflate(&stream, Z_FINISH);
-    bool is_whole = result == Z_STREAM_END && !stream.avail_out;
-    inflateEnd(&stream);
-    if (result == Z_MEM_ERROR)
-        return error_no_memory();
+    enum inflated result;
+    TRY(deflate_unpack(packed, unpacked, size, &result));
     *bytes = (struct span){unpacked, size};
-    return is_whole ? NULL : error_new(ERROR_BAD_DATA, "it cannot be unpacked");
+    return result == INFLATED_ALL ? NULL : error_new(ERROR_BAD_DATA, "it cannot be unpacked");
 }
 
 // Each record is a difference from the one before. No difference in offset announces another document.

@@ -4,7 +4,7 @@
 
 #include "image/frame_rule.h"
 
-enum { UNWIND_HEADER_SIZE = 4, UNWIND_FLAG_CHAINED = 0x20, UNWIND_CHAIN_SIZE = 12, MAX_PROLOG_STEPS = 40 };
+enum { UNWIND_HEADER_SIZE = 4, UNWIND_FLAG_CHAINED = 0x20, MAX_PROLOG_STEPS = 40 };
 
 extern const struct frame_rule frameless_rule;
 

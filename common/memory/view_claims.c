@@ -4,7 +4,7 @@
 
 static bool is_of_code_file(const struct mapping *mapping)
 {
-    return strings_are_equal(mapping->path, "/memfd:doublemapper");
+    return strings_are_equal(mapping->path, CODE_FILE);
 }
 
 static bool is_original(const struct claims *claims, const struct mapping *mapping)

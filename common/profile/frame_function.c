@@ -2,10 +2,10 @@
 
 #include "analysis/method_name.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "contracts/code_heaps.h"
 #include "contracts/code_versions.h"
 #include "contracts/ecma_metadata.h"
-#include "profile/clock.h"
 
 // Freeing code takes two collections, and its successor has to be compiled.
 #define QUICKEST_REUSE MILLISECOND
@@ -67,7 +67,7 @@ static struct error *sight(struct function_namer *namer, struct runtime *runtime
 static struct error *managed_function(struct function_namer *namer, struct runtime *runtime,
                                       const struct code_block *body, uint64_t time, uint32_t *function)
 {
-    uint64_t now = sampling_now();
+    uint64_t now = monotonic_now();
     TRY(sight(namer, runtime, body, now, function));
     if (!body->section.collectible)
         return NULL;
@@ -91,7 +91,7 @@ static struct error *survey_heap(struct function_namer *namer, struct runtime *r
         uint32_t function;
         TRY(code_block_at(runtime, &heap.section, starts.items[i], &body));
         if (body.kind == BLOCK_METHOD)
-            TRY(error_unless_fatal(sight(namer, runtime, &body, sampling_now(), &function)));
+            TRY(error_unless_fatal(sight(namer, runtime, &body, monotonic_now(), &function)));
     }
     return NULL;
 }

@@ -1,8 +1,8 @@
 #include "profile/perf_event.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/text.h"
-#include "profile/clock.h"
 
 #include <errno.h>
 #include <strings.h>

@@ -4,7 +4,7 @@
 #include "profile/perf_source.h"
 
 #include "base/cleanup.h"
-#include "profile/clock.h"
+#include "base/clock.h"
 #include "profile/perf_ring.h"
 #include "profile/perf_sample.h"
 #include "profile/thread_table.h"
@@ -122,7 +122,7 @@ static struct error *open_thread(void *context, pid_t id, struct thread_entry **
 static void set_next_period(struct perf_source *source, struct counter *counter, uint64_t count,
                             uint64_t time)
 {
-    uint64_t lag = sampling_now() - time;
+    uint64_t lag = monotonic_now() - time;
     if (source->kind->is_time && lag < source->plan.period.mean / SLACK_FRACTION)
         count += lag;
     else if (!read_counter(source->plan.queue, counter, &count))
@@ -162,7 +162,6 @@ static void take_sample(struct perf_source *source, size_t ring, struct span bod
 static struct error *take_news(struct perf_source *source, const struct perf_event_header *record,
                                struct span body)
 {
-    static const char code_file[] = "/memfd:doublemapper";
     enum { MAPPING_NUMBERS = 24 };
     struct cursor in = {.bytes = body};
     bool is_ours = cursor_uint(&in, sizeof(uint32_t)) == (uint64_t)source->plan.process;
@@ -178,8 +177,7 @@ static struct error *take_news(struct perf_source *source, const struct perf_eve
         memcpy(thread->name, body.data + in.position, MIN(body.size - in.position, sizeof thread->name));
     if (record->type == PERF_RECORD_MMAP) {
         const char *path = (const char *)body.data + in.position + MAPPING_NUMBERS;
-        source->has_new_mapping |=
-            path[0] == '/' && path[1] != '/' && strncmp(path, code_file, strlen(code_file)) != 0;
+        source->has_new_mapping |= path[0] == '/' && path[1] != '/' && !path_begins_as_code_file(path);
     }
     if (record->type == PERF_RECORD_EXIT)
         thread_table_remove(&source->threads, (uint64_t)id);
@@ -233,7 +231,7 @@ static struct error *drain(struct perf_source *source)
 static struct error *sample_until(void *context, uint64_t time)
 {
     struct perf_source *source = context;
-    for (uint64_t now; (now = sampling_now()) < time;) {
+    for (uint64_t now; (now = monotonic_now()) < time;) {
         if (now >= source->next_scan) {
             TRY(drain(source));
             TRY(thread_table_scan(&source->threads));

@@ -2,11 +2,11 @@
 
 #include "base/cleanup.h"
 #include "target/attach_refusal.h"
+#include "target/process_access.h"
 #include "target/procfs.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/uio.h>
 
 // How far from a copied stack an address can be and still be a part of it.
 #define STACK_REACH ((uint64_t)1 << 30)
@@ -59,13 +59,10 @@ static struct error *is_on_stack(struct sampled_process *process, uint64_t addre
 static struct error *read_process(struct sampled_process *process, uint64_t address, void *buffer,
                                   size_t size)
 {
-    struct iovec local = {buffer, size};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's.
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    ssize_t count = process_vm_readv(process->reader, &local, 1, &remote, 1, 0);
+    ssize_t count = process_read(process->reader, address, buffer, size);
     if (count < 0 && errno == ESRCH) {
         process->reader = proc_living_thread(process->process);
-        count = process_vm_readv(process->reader, &local, 1, &remote, 1, 0);
+        count = process_read(process->reader, address, buffer, size);
     }
     struct attach_facts facts;
     if (count < 0 && errno == EPERM && attach_facts_gather(process->reader, &facts))

@@ -1,7 +1,7 @@
 #include "profile/sampler.h"
 
 #include "base/cleanup.h"
-#include "profile/clock.h"
+#include "base/clock.h"
 #include "profile/perf_source.h"
 #include "profile/sample_target.h"
 #include "profile/wall_source.h"
@@ -69,9 +69,9 @@ static uint64_t cpu_time_of(const struct sampler *sampler)
 
 static struct error *sample_slice(struct sampler *sampler, uint64_t *cpu_time)
 {
-    uint64_t began = sampling_now();
+    uint64_t began = monotonic_now();
     struct error *error = sampler->source.sample_until(sampler->source.context, began + SLICE);
-    sampler->profile.duration_ns += sampling_now() - began;
+    sampler->profile.duration_ns += monotonic_now() - began;
     uint64_t now = MAX(cpu_time_of(sampler), *cpu_time);
     sampler->cpu_ns += now - *cpu_time;
     *cpu_time = now;
@@ -91,7 +91,7 @@ static void *collect(void *context)
             error = source->set_paused(source->context, is_paused = wants_pause);
             cpu_time = cpu_time_of(sampler);
         } else if (is_paused) {
-            sleep_until(sampling_now() + MILLISECOND);
+            sleep_until(monotonic_now() + MILLISECOND);
         } else {
             error = sample_slice(sampler, &cpu_time);
         }

@@ -1,15 +1,15 @@
 #include "profile/wall_source.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/hash.h"
-#include "profile/clock.h"
 #include "profile/thread_table.h"
+#include "target/process_access.h"
 #include "target/procfs.h"
 #include "target/thread_glimpse.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/uio.h>
 
 enum { MAX_STACK_SIZE = 512 << 10, PROC_LINE_SIZE = 256 };
 #define LATE_POLL_INTERVAL (MILLISECOND / 10)
@@ -84,10 +84,8 @@ static bool is_asleep(pid_t thread, uint64_t *sp, uint64_t *pc)
 static struct span copy_stack(struct wall_source *source, pid_t thread, uint64_t sp)
 {
     const struct mapping *mapping = mapping_list_find(&source->mappings, sp);
-    struct iovec local = {source->stack, mapping ? MIN(mapping->end - sp, MAX_STACK_SIZE) : MAX_STACK_SIZE};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's.
-    struct iovec remote = {(void *)(uintptr_t)sp, local.iov_len};
-    ssize_t size = process_vm_readv(thread, &local, 1, &remote, 1, 0);
+    size_t wanted = mapping ? MIN(mapping->end - sp, MAX_STACK_SIZE) : MAX_STACK_SIZE;
+    ssize_t size = process_read(thread, sp, source->stack, wanted);
     return (struct span){source->stack, (size_t)MAX(size, 0)};
 }
 
@@ -127,7 +125,7 @@ static void put_sample(struct wall_source *source, struct watched_thread *thread
         source->has_new_mapping = false;
     }
     sample->os_id = (uint64_t)thread->entry.id;
-    sample->time = sampling_now();
+    sample->time = monotonic_now();
     memcpy(sample->thread_name, thread->entry.name, sizeof sample->thread_name);
     thread->has_sample = sample_queue_put(source->plan.queue, sample) || sample->is_repeat;
 }
@@ -180,11 +178,11 @@ static struct error *tick(struct wall_source *source)
 {
     size_t known = source->threads.all.count;
     TRY(thread_table_scan(&source->threads));
-    bool has_new_mapping = sampling_now() >= source->next_remap;
+    bool has_new_mapping = monotonic_now() >= source->next_remap;
     if (has_new_mapping || source->threads.all.count > known) {
         mapping_list_deinit(&source->mappings);
         TRY(proc_list_mappings(proc_living_thread(source->plan.process), &source->mappings));
-        source->next_remap = has_new_mapping ? sampling_now() + REMAP_INTERVAL : source->next_remap;
+        source->next_remap = has_new_mapping ? monotonic_now() + REMAP_INTERVAL : source->next_remap;
     }
     source->has_new_mapping |= has_new_mapping;
     source->tick_samples = 0;
@@ -198,7 +196,7 @@ static struct error *tick(struct wall_source *source)
 static struct error *sample_until(void *context, uint64_t time)
 {
     struct wall_source *source = context;
-    for (uint64_t now; (now = sampling_now()) < time;) {
+    for (uint64_t now; (now = monotonic_now()) < time;) {
         TRY(sample_late_threads(source));
         if (now < source->next_tick) {
             sleep_until(
@@ -208,7 +206,7 @@ static struct error *sample_until(void *context, uint64_t time)
         TRY(tick(source));
         // A tick that is a whole period late is dropped, so that none come in a burst.
         source->next_tick += period_next(&source->plan.period);
-        for (; source->next_tick + source->plan.period.mean < sampling_now();
+        for (; source->next_tick + source->plan.period.mean < monotonic_now();
              source->next_tick += period_next(&source->plan.period))
             sample_queue_note_drops(source->plan.queue, source->tick_samples);
     }
@@ -226,10 +224,10 @@ static bool holds_threads(void *context)
 static struct error *set_paused(void *context, bool is_paused)
 {
     struct wall_source *source = context;
-    source->next_tick = sampling_now() + period_first(&source->plan.period);
-    for (uint64_t end = sampling_now() + LATE_PATIENCE;
-         is_paused && holds_threads(source) && sampling_now() < end;)
-        sleep_until(sampling_now() + LATE_POLL_INTERVAL);
+    source->next_tick = monotonic_now() + period_first(&source->plan.period);
+    for (uint64_t end = monotonic_now() + LATE_PATIENCE;
+         is_paused && holds_threads(source) && monotonic_now() < end;)
+        sleep_until(monotonic_now() + LATE_POLL_INTERVAL);
     vector_foreach (entry, &source->threads.all) {
         struct watched_thread *thread = (struct watched_thread *)*entry;
         sample_queue_note_drops(source->plan.queue, thread->owed_ticks);

@@ -1,20 +1,13 @@
 #include "target/direct_access.h"
 
+#include "target/process_access.h"
 #include "target/procfs.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-
-enum { REGISTER_BLOCK_SIZE = 512 };
 
 static struct error *direct_read(void *debugged, uint64_t address, void *buffer, size_t size)
 {
-    struct iovec local = {buffer, size};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's.
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    ssize_t count = process_vm_readv((pid_t)target_about(debugged)->pid, &local, 1, &remote, 1, 0);
+    ssize_t count = process_read((pid_t)target_about(debugged)->pid, address, buffer, size);
     if (count < 0 && errno != EFAULT)
         return target_read(debugged, address, buffer, size);
     return count == (ssize_t)size ? NULL : error_unreadable(address);
@@ -23,11 +16,9 @@ static struct error *direct_read(void *debugged, uint64_t address, void *buffer,
 // This works where we run on the thread that traces, as in gdb.
 static struct error *direct_registers(void *debugged, uint64_t thread, struct registers *registers)
 {
-    uint8_t bytes[REGISTER_BLOCK_SIZE];
-    struct iovec block = {bytes, sizeof bytes};
-    if (ptrace(PTRACE_GETREGSET, (pid_t)thread, (unsigned long)NT_PRSTATUS, &block) != 0)
-        return target_registers(debugged, thread, registers);
-    return registers_from_blocks(&(struct register_blocks){EM_X86_64, {bytes, block.iov_len}}, registers);
+    bool was_read;
+    TRY(traced_thread_registers((pid_t)thread, registers, &was_read));
+    return was_read ? NULL : target_registers(debugged, thread, registers);
 }
 
 static struct error *direct_mappings(void *debugged, struct mapping_list *mappings)

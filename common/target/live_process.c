@@ -1,13 +1,13 @@
 #include "target/live_process.h"
 
 #include "base/cleanup.h"
+#include "target/process_access.h"
 #include "target/procfs.h"
 #include "target/thread_hold.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/uio.h>
 
 #if defined(__x86_64__)
 #define HOST_MACHINE EM_X86_64
@@ -63,10 +63,7 @@ static struct error *live_read(void *context, uint64_t address, void *buffer, si
 {
     const struct live_process *process = context;
     for (size_t done = 0; done < size;) {
-        struct iovec local = {(char *)buffer + done, size - done};
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's.
-        struct iovec remote = {(void *)(uintptr_t)(address + done), size - done};
-        ssize_t count = process_vm_readv(process->current, &local, 1, &remote, 1, 0);
+        ssize_t count = process_read(process->current, address + done, (char *)buffer + done, size - done);
         if (count < 0 && errno == ESRCH)
             return exited_error(process);
         if (count < 0 && (errno == EPERM || errno == ENOSYS))

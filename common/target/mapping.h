@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/vector.h"
 
+#include <string.h>
+
 struct mapping {
     uint64_t start;
     uint64_t end;
@@ -19,6 +21,15 @@ struct mapping_list {
     VECTOR(struct mapping) all; // sorted by address once the target has listed them
     struct arena paths;
 };
+
+// Under W^X the runtime maps its code from this file. Some sources add " (deleted)", and the templates of
+// its stubs have a file whose name begins the same.
+#define CODE_FILE "/memfd:doublemapper"
+
+static inline bool path_begins_as_code_file(const char *path)
+{
+    return strncmp(path, CODE_FILE, strlen(CODE_FILE)) == 0;
+}
 
 // Copies the path.
 MUST_CHECK struct error *mapping_list_add(struct mapping_list *list, struct mapping mapping);

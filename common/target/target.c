@@ -204,14 +204,6 @@ struct thread_aliases *target_thread_aliases(struct target *target)
     return &target->aliases;
 }
 
-struct error *target_locate_file(struct target *target, const char *path, struct text *here)
-{
-    if (target->info.is_local)
-        return process_file_by_path(proc_living_thread((pid_t)target->info.pid), path, here);
-    text_append(here, path);
-    return text_error(here);
-}
-
 struct error *target_threads(struct target *target, thread_list *threads)
 {
     return target->ops->list_threads ? target->ops->list_threads(target->context, threads) : NULL;

@@ -126,9 +126,6 @@ MUST_CHECK struct error *target_mappings(struct target *target, const struct map
 // A place to keep them, which the target clears when the process has run.
 struct thread_aliases *target_thread_aliases(struct target *target);
 
-// Appends the path by which we reach what the process would open as `path`, or nothing if there is none.
-MUST_CHECK struct error *target_locate_file(struct target *target, const char *path, struct text *here);
-
 MUST_CHECK struct error *target_threads(struct target *target, thread_list *threads);
 MUST_CHECK struct error *target_register(struct target *target, uint64_t thread, const char *name,
                                          uint64_t *value);

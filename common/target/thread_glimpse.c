@@ -1,15 +1,14 @@
 #include "target/thread_glimpse.h"
 
 #include "target/attach_refusal.h"
+#include "target/process_access.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { POLLS = 50, REGISTER_BLOCK_SIZE = 512 };
+enum { POLLS = 50 };
 
 enum thread_state { STILL_RUNNING, STOPPED, GONE };
 
@@ -46,11 +45,8 @@ static struct error *explain_refusal(pid_t thread)
 static struct error *hold(struct glimpser *glimpser, pid_t thread, struct registers *registers)
 {
     glimpser->held = thread;
-    uint8_t bytes[REGISTER_BLOCK_SIZE];
-    struct iovec block = {bytes, sizeof bytes};
-    if (ptrace(PTRACE_GETREGSET, thread, (unsigned long)NT_PRSTATUS, &block) != 0)
-        return NULL;
-    return registers_from_blocks(&(struct register_blocks){EM_X86_64, {bytes, block.iov_len}}, registers);
+    bool was_read;
+    return traced_thread_registers(thread, registers, &was_read);
 }
 
 struct error *glimpse_begin(struct glimpser *glimpser, pid_t thread, struct registers *registers)

@@ -7,6 +7,7 @@
 #include "target/thread_hold.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "target/attach_refusal.h"
 
@@ -40,9 +41,7 @@ struct thread_hold {
 
 static double seconds_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return (double)monotonic_now() / SECOND;
 }
 
 static struct error *seize(struct thread_hold *hold, pid_t id)

@@ -1,9 +1,9 @@
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/replacement_file.h"
 #include "commands/address.h"
 #include "commands/profile_output.h"
 #include "output/profile_formats.h"
-#include "profile/clock.h"
 #include "profiling/profile_run.h"
 
 #include <inttypes.h>
@@ -203,7 +203,7 @@ static void put_heading(struct writer *out, const struct choices *choices,
 static struct error *run_clrprof(struct invocation *call)
 {
     struct choices choices = {
-        .hz = DEFAULT_HZ, .jitter = DEFAULT_JITTER, .seed = (uint32_t)sampling_now(), .rows = DEFAULT_ROWS};
+        .hz = DEFAULT_HZ, .jitter = DEFAULT_JITTER, .seed = (uint32_t)monotonic_now(), .rows = DEFAULT_ROWS};
     TRY(parse_sampling(call, &choices));
     TRY(parse_output(call, &choices));
     CLEANUP(profile_outcome_deinit) struct profile_outcome outcome = {0};

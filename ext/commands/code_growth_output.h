@@ -1,7 +1,7 @@
 // The tables of codeheaps -stat.
 #pragma once
 
-#include "analysis/code_census.h"
+#include "heap/code_census.h"
 #include "output/writer.h"
 
 // JSON gets every row. Text gets `limit` rows of a table, and one more for the sum of the rest.

@@ -2,7 +2,7 @@
 // alive.
 #pragma once
 
-#include "analysis/code_census.h"
+#include "heap/code_census.h"
 #include "output/writer.h"
 
 // For the largest group of each kind, or the largest that matches `name`; `limit` paths for each. Without a

@@ -113,8 +113,7 @@ struct error *perf_recording_open(struct perf_recording *recording, const char *
 // A library can have been where an assembly is now, and keeps its own symbols.
 static bool holds_managed_code(const struct recorded_mapping *mapping, const struct code_survey *survey)
 {
-    static const char double_mapped[] = "/memfd:doublemapper";
-    if (strncmp(mapping->name, double_mapped, strlen(double_mapped)) == 0)
+    if (path_begins_as_code_file(mapping->name))
         return true;
     const struct code_area *area = vector_floor(&survey->areas, mapping->start);
     return area && area->section.kind == SECTION_READY_TO_RUN && mapping->start < area->end &&

@@ -1,7 +1,7 @@
 #include "profiling/debugger_ticks.h"
 
 #include "base/cleanup.h"
-#include "profile/clock.h"
+#include "base/clock.h"
 #include "profile/thread_table.h"
 #include "target/direct_access.h"
 
@@ -10,7 +10,7 @@ static struct error *sample_threads(struct attribution *attribution)
     CLEANUP(vector_deinit) thread_list ids = {0};
     TRY(target_threads(attribution->target, &ids));
     vector_foreach (id, &ids) {
-        struct sample sample = {.os_id = *id, .time = sampling_now(), .registers.known = X64_ALL};
+        struct sample sample = {.os_id = *id, .time = monotonic_now(), .registers.known = X64_ALL};
         struct thread_entry thread = {(pid_t)*id};
         if (target_about(attribution->target)->is_local)
             thread_entry_read_name(&thread);
@@ -24,7 +24,7 @@ static struct error *sample_threads(struct attribution *attribution)
 static struct error *tick_until(const struct host *host, struct attribution *attribution,
                                 struct period period, uint64_t end, enum run_ending *ending)
 {
-    for (*ending = RUN_TIMED_OUT; sampling_now() < end;) {
+    for (*ending = RUN_TIMED_OUT; monotonic_now() < end;) {
         uint64_t distance = period_next(&period);
         TRY(host->run_for(host->context, distance / 1000, ending));
         if (*ending != RUN_TIMED_OUT)
@@ -55,7 +55,7 @@ struct error *debugger_ticks_run(struct session *session, const struct sampling_
     struct attribution attribution;
     struct error *error = attribution_init(&attribution, target, plan->search, &result->profile, space);
     if (!error)
-        result->failure = tick_until(host, &attribution, plan->period, sampling_now() + nanoseconds, ending);
+        result->failure = tick_until(host, &attribution, plan->period, monotonic_now() + nanoseconds, ending);
     if (result->failure && result->failure->code == ERROR_INTERRUPTED) {
         error_destroy(TAKE(result->failure));
         *ending = RUN_INTERRUPTED;

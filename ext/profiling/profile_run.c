@@ -1,7 +1,7 @@
 #include "profiling/profile_run.h"
 
 #include "base/cleanup.h"
-#include "profile/clock.h"
+#include "base/clock.h"
 #include "profiling/debugger_ticks.h"
 #include "profiling/terminal_wait.h"
 

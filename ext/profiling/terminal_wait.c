@@ -1,7 +1,7 @@
 #include "profiling/terminal_wait.h"
 
 #include "base/cleanup.h"
-#include "profile/clock.h"
+#include "base/clock.h"
 
 #include <signal.h>
 
@@ -32,10 +32,10 @@ enum run_ending terminal_wait(struct session *session, struct sampler *sampler, 
     for (uint64_t sampled = 0;
          sampled < nanoseconds && ending == RUN_TIMED_OUT && !sampler_has_ended(sampler);) {
         progress_report(&session->progress, is_paused ? "Paused" : "Sampling", sampled, nanoseconds);
-        uint64_t began = sampling_now();
+        uint64_t began = monotonic_now();
         int order = sigtimedwait(&orders, NULL,
                                  &(struct timespec){0, (long)MIN(POLL_INTERVAL, nanoseconds - sampled)});
-        sampled += is_paused ? 0 : sampling_now() - began;
+        sampled += is_paused ? 0 : monotonic_now() - began;
         if (order == SIGUSR1 || order == SIGUSR2)
             sampler_set_paused(sampler, is_paused = order == SIGUSR1);
         if (order == SIGTSTP)

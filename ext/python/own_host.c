@@ -1,7 +1,7 @@
 #include "python/own_host.h"
 
+#include "base/clock.h"
 #include "dump_opening.h"
-#include "profile/clock.h"
 #include "target/live_process.h"
 #include "target/thread_hold.h"
 
@@ -32,7 +32,7 @@ static struct error *write_nothing(void *context, enum stream stream, const char
 static bool interrupted(void *context)
 {
     struct own_host *host = context;
-    uint64_t now = sampling_now();
+    uint64_t now = monotonic_now();
     if (!host->exception_type && now >= host->next_poll) {
         PyGILState_STATE state = PyGILState_Ensure();
         if (PyErr_CheckSignals() != 0)

@@ -23,7 +23,7 @@ struct error *code_access_find(const struct session *session, struct target *tar
     TRY(target_mappings(target, &mappings));
     bool is_protected = false;
     vector_foreach (mapping, &mappings->all)
-        is_protected |= mapping->is_executable && strstr(mapping->path, "memfd:doublemapper") &&
+        is_protected |= mapping->is_executable && path_begins_as_code_file(mapping->path) &&
                         !strstr(mapping->path, "-template");
     const struct target_info *about = target_about(target);
     if (!is_protected || (about->is_local && preload_can_write_code(about->pid)))

@@ -1,11 +1,10 @@
 #include "tracing/jit_trace.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/first_error.h"
 #include "session.h"
 #include "target/procfs.h"
-
-#include <time.h>
 
 static bool is_wanted(const struct jit_trace *trace, const char *name)
 {
@@ -36,9 +35,7 @@ static struct error *measure(struct jit_trace *trace, struct target *target,
 
 static struct error *add_record(struct jit_trace *trace, struct trace_record *record)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    record->microseconds = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    record->microseconds = nanoseconds_on(CLOCK_REALTIME) / MICROSECOND;
     record->order = trace->summary.records + trace->summary.filtered + 1;
     record->filtered = record->order - trace->last_order - 1;
     trace->last_order = record->order;

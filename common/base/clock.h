@@ -1,10 +1,11 @@
-// The clock of all samples.
+// Times and durations in nanoseconds.
 #pragma once
 
 #include <stdint.h>
 #include <time.h>
 
-#define MILLISECOND UINT64_C(1000000)
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
 static inline uint64_t nanoseconds_on(clockid_t clock)
@@ -14,7 +15,7 @@ static inline uint64_t nanoseconds_on(clockid_t clock)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
-static inline uint64_t sampling_now(void)
+static inline uint64_t monotonic_now(void)
 {
     return nanoseconds_on(CLOCK_MONOTONIC);
 }

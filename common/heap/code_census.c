@@ -1,4 +1,4 @@
-#include "analysis/code_census.h"
+#include "heap/code_census.h"
 
 #include "base/cleanup.h"
 #include "base/first_error.h"
