@@ -18,6 +18,7 @@
 extern "C" {
 #include "execute.h"
 #include "loaded_core.h"
+#include "scripting/script_door.h"
 #include "stop_events.h"
 #include "target/procfs.h"
 }
@@ -272,7 +273,9 @@ bool LldbHost::execute(const lldb::SBDebugger &from, const std::vector<const cha
     Visit visit(*this, from, &to);
     has_had_timed_run = false;
     outcome ending = {};
-    if (session)
+    if (session && session->is_stopped)
+        outcome_set_error(&ending, error_new(ERROR_NOT_READY, NESTED_CALL_MESSAGE));
+    else if (session)
         execute_words(session, words.data(), words.size(), false, &ending);
     else
         outcome_set_error(&ending, error_no_memory());

@@ -117,9 +117,7 @@ void open_to_python(lldb::SBDebugger &debugger, const std::shared_ptr<LldbHost> 
         return;
     int state = python.lock();
     unsigned long long id = debugger.GetID();
-    // After a second `plugin load` the commands are still the first one's.
-    if (hosts[id].expired())
-        hosts[id] = host;
+    hosts[id] = host;
     if (python.publish("_clrlens_lldb", python.make_capsule(&door, LLDB_DOOR_NAME, nullptr)) &&
         python.publish("_clrlens_news",
                        python.build("yKs", plugin.dli_fname, id, lldb::SBDebugger::GetVersionString())))

@@ -40,7 +40,6 @@ static bool is_left_behind(const struct link *link)
 // The interpreter's lock guards `is_busy`. It is let go during a command, and whenever Python code runs.
 static bool enter(struct link *link)
 {
-    static const char nested[] = "clrlens is in the middle of another call. Try again when that has returned";
     unsigned long thread = PyThread_get_thread_ident();
     if (is_left_behind(link))
         return fail("stale", "this session belongs to the process that forked. Open another here");
@@ -57,7 +56,7 @@ static bool enter(struct link *link)
         if (answer == DOOR_OPEN)
             break;
         if (answer == DOOR_IN_COMMAND)
-            return fail("not_ready", nested);
+            return fail("not_ready", NESTED_CALL_MESSAGE);
         if (answer == DOOR_NO_EXTENSION)
             return fail("no_target",
                         "this debugger has not loaded clrlens, or has ended. See 'clrlens init lldb'");

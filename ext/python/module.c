@@ -61,6 +61,8 @@ static PyObject *execute(PyObject *module, PyObject *arguments)
                                   : NULL;
     if (!session)
         return NULL;
+    if (session->is_stopped)
+        return PyUnicode_FromString(NESTED_CALL_MESSAGE);
     CLEANUP(outcome_deinit) struct outcome outcome = {0};
     execute_line(session, line, false, &outcome);
     if (!outcome.was_interrupted)

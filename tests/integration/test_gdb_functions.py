@@ -57,14 +57,16 @@ def test_the_manuals_conditions_count_what_the_program_does(gdb, major):
     manual = (paths.ROOT / "docs/scripting.md").read_text().replace("Shop.", "Breaks.")
     from_pick, with_string, show = re.search(r"```gdb\n(.*?)\n```", manual, re.DOTALL)[1].split("\n")
     conditions = [from_pick, with_string, with_string.replace("System.String", "System.Object")]
-    lines = [NO_CALLS, "bpmd Program.Done", "run", "continue", "finish", show]
+    # It is called once, with a box that was just made.
+    conditions += [with_string.replace("Program.Count", "Calls.Measure").replace("System.String", "Breaks.Square")]
+    lines = [NO_CALLS, "bpmd Program.Done", "run", "finish", show]
     lines += [line for each in conditions for line in (each, "ignore $bpnum 1000000")]
     lines += ["continue", "info breakpoints"]
     # Every method stays in its first body, which has no tail calls.
-    scenes = ["done", "done", "reset", "shapes", "threads=0"]
+    scenes = ["shapes", "done", "reset", "shapes", "threads=0"]
     transcript = breaks.launch(gdb, major, lines, scenes, DOTNET_TC_CallCounting="0")
     counts = breaks.reported(transcript.stdout)
     assert "\nBreaks.Program.Play(System.String)\n" in transcript.stdout
     assert "Error in testing" not in transcript.stderr
     left = [int(each) for each in re.findall(r"ignore next (\d+) hits", transcript.stdout)]
-    assert [1000000 - each for each in left] == [counts["Calls.Pick"], sum(counts.values()), 0]
+    assert [1000000 - each for each in left] == [counts["Calls.Pick"], sum(counts.values()), 0, 1]

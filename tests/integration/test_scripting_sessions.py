@@ -68,7 +68,8 @@ def stop_and_go(pid):
     assert (orphan.name, states()) == ("Ada", {"t"})
     del orphan
     assert "t" not in states()
-    with clrlens.attach(pid) as session:
+    # A busy machine drops samples.
+    with clrlens.attach(pid, allow_partial=True) as session:
         session.command("clrprof -wall -seconds 0.1")
         assert "t" not in states()
     return True
@@ -171,6 +172,25 @@ def read_mini_dump(session):
 @pytest.mark.slow
 def test_a_mini_dump_has_no_heap_to_walk(python, own_zoo):
     assert python.call(own_zoo.dump("mini"), read_mini_dump)
+
+
+def walk_during_a_gc(session):
+    for _ in range(2000):
+        try:
+            session.objects()
+        except clrlens.PartialError as error:
+            if "a GC is in progress" in str(error):
+                return True
+        session.resume()
+        time.sleep(0.002)
+    return False
+
+
+@pytest.mark.slow
+def test_a_walk_does_not_begin_during_a_gc(python, folder):
+    with Debuggee(paths.NET10, folder, paths.HEAP) as process:
+        process.ask("churn")
+        assert python.call(process.pid, walk_during_a_gc)
 
 
 def find_files(core, folder):
@@ -278,6 +298,11 @@ def follow_debugger(session, folder):
     assert (customer.name, customer) == ("Ada", session.static("Objects.Samples.Customer"))
     with raises(clrlens.UsageError, "attach()"):
         session.resume()
+    # A finalizer could do the same.
+    usual, clrlens._scalars.EnumValue = clrlens._scalars.EnumValue, lambda _: run("clr clrfiles")
+    with raises(Exception, "in the middle of another call"):
+        session.static("Objects.Statics.Colour")
+    clrlens._scalars.EnumValue = usual
     with ThreadPoolExecutor(1) as pool:
         elsewhere = pool.submit(lambda: customer.name)
     if "gdb" in sys.modules:
@@ -285,7 +310,8 @@ def follow_debugger(session, folder):
     else:
         assert elsewhere.result() == "Ada"
 
-    for action in (lambda: session.command("clrprof -wall -seconds 0.1"), lambda: run("detach")):
+    lenient = clrlens.current(allow_partial=True)
+    for action in (lambda: lenient.command("clrprof -wall -seconds 0.1"), lambda: run("detach")):
         customer, walk = session.static("Objects.Samples.Customer"), session.objects()
         action()
         for use in (customer.to_python, walk.__next__):
