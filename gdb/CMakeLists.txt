@@ -1,7 +1,7 @@
 # Only the headers are used: the module takes Python's functions from whichever gdb loads it.
 pkg_check_modules(PYTHON QUIET python3>=3.8)
 if(NOT PYTHON_FOUND)
-  message(WARNING "Python's headers were not found, so the gdb extension is left out (Debian: python3-dev)")
+  message(WARNING "Python's headers were not found, so the gdb extension and the Python package are left out (Debian: python3-dev)")
   return()
 endif()
 
