@@ -27,7 +27,7 @@ static struct error *put_heading(struct writer *out, const struct section *secti
     CLEANUP(text_deinit) struct text line = {0};
     for (*word_count = 0; section->words[*word_count]; ++*word_count)
         text_printf(&line, "%s%s", *word_count ? " " : "", section->words[*word_count]);
-    out_line(out, "== %s (%s)", section->title, text_string(&line));
+    out_heading(out, "== %s (%s)", section->title, text_string(&line));
     return text_error(&line);
 }
 
@@ -53,7 +53,7 @@ static struct error *put_section(struct invocation *call, const struct section *
 static struct error *put_verdict(const struct invocation *call, struct verdict *verdict, bool is_live)
 {
     struct writer *out = call->out;
-    out_line(out, "== Summary");
+    out_heading(out, "== Summary");
     if (!verdict->kind) {
         text_append(&verdict->summary, writer_is_complete(out)
                                            ? "No crash and no hang was found"

@@ -1,5 +1,6 @@
 """The walk-throughs of the manual, on the service that they describe."""
 
+import re
 import xml.dom.minidom
 
 import pytest
@@ -24,6 +25,8 @@ def walk(cli, shop, heading):
 def test_a_crash(cli, shop):
     shop.crash()
     walk(cli, shop, "A crash")
+    (first_screen,) = re.findall(r"```console\n(.*?)```", (paths.ROOT / "README.md").read_text(), re.DOTALL)
+    manual.Replay(cli, shop.folder, shop.pid).check(first_screen)
 
 
 def test_a_hang(cli, shop):
