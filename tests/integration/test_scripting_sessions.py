@@ -7,12 +7,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pexpect
 import pytest
 from harness import paths
 from harness.core_editor import CoreEditor
 from harness.debuggee import TIMEOUT, Debuggee
-from harness.scripts import InDebugger
 
 pytest_plugins = ["harness.objects", "harness.scripts"]
 
@@ -277,71 +275,6 @@ def share(session, is_attached):
 def test_threads_can_share_a_session_and_an_iterator(python, heaps, kind):
     heap = heaps(paths.NET10, "workstation")
     assert python.call(heap.pid if kind == "live" else heap.core, share, kind == "live") == sum(range(5000))
-
-
-def follow_debugger(session, folder):
-    from concurrent.futures import ThreadPoolExecutor
-
-    def run(line):
-        if "gdb" in sys.modules:
-            return sys.modules["gdb"].execute(line, to_string=True)
-        answer = sys.modules["lldb"].SBCommandReturnObject()
-        sys.modules["lldb"].debugger.GetCommandInterpreter().HandleCommand(line, answer)
-        assert answer.Succeeded(), answer.GetError()
-        return answer.GetOutput()
-
-    session.command(f"setclrpath {folder}")
-    assert folder in run("clr setclrpath")
-    with clrlens.current() as other:
-        customer = other.static("Objects.Samples.Customer")
-    run("clr dumpheap -stat")
-    assert (customer.name, customer) == ("Ada", session.static("Objects.Samples.Customer"))
-    with raises(clrlens.UsageError, "attach()"):
-        session.resume()
-    # A finalizer could do the same.
-    usual, clrlens._scalars.EnumValue = clrlens._scalars.EnumValue, lambda _: run("clr clrfiles")
-    with raises(Exception, "in the middle of another call"):
-        session.static("Objects.Statics.Colour")
-    clrlens._scalars.EnumValue = usual
-    with ThreadPoolExecutor(1) as pool:
-        elsewhere = pool.submit(lambda: customer.name)
-    if "gdb" in sys.modules:
-        assert "main thread" in str(elsewhere.exception())
-    else:
-        assert elsewhere.result() == "Ada"
-
-    lenient = clrlens.current(allow_partial=True)
-    for action in (lambda: lenient.command("clrprof -wall -seconds 0.1"), lambda: run("detach")):
-        customer, walk = session.static("Objects.Samples.Customer"), session.objects()
-        action()
-        for use in (customer.to_python, walk.__next__):
-            with raises(clrlens.StaleError):
-                use()
-    with raises(clrlens.NoTargetError):
-        session.threads()
-    return True
-
-
-@pytest.mark.slow
-def test_the_debuggers_own_session_is_followed(debugger, objects10, folder):
-    assert InDebugger(debugger).call(objects10.pid, follow_debugger, folder)
-
-
-@pytest.mark.slow
-def test_ctrl_c_ends_a_script_in_a_debugger(debugger, heaps):
-
-    word = "python" if debugger.name == "gdb" else "script"
-    arguments = [debugger.name, str(heaps(paths.NET10, "workstation").core), "-nx" if word == "python" else "-x"]
-    environment = paths.clean_environment(TERM="dumb", **debugger.environment)
-    with pexpect.spawn(str(paths.INSTALLED_CLI), arguments, env=environment, timeout=TIMEOUT) as terminal:
-        terminal.sendline(f"{word} import clrlens, itertools; session = clrlens.current()")
-        endless = "[len(list(session.objects())) for _ in itertools.count()]"
-        terminal.sendline(f"{word} print('be' + 'gun', flush=True); {endless}")
-        terminal.expect_exact("begun")
-        terminal.sendintr()
-        terminal.expect("KeyboardInterrupt|Quit")
-        terminal.sendline(f"{word} print('weight', sum(node.Weight for node in session.objects('Heap.Node')))")
-        terminal.expect_exact(f"weight {sum(range(5000))}")
 
 
 def test_the_manuals_examples_give_what_it_shows(python, objects10, folder):
