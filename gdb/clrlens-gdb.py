@@ -10,7 +10,7 @@ def _load_clrlens() -> None:
     folder = os.path.dirname(os.path.realpath(sys._getframe().f_code.co_filename))
     packages = os.path.join(folder, "python")
     # The C module is taken from the package's folder, since importing the package would slow gdb's start.
-    ours = [folder, os.path.join(packages, "clrlens")]
+    ours = [os.path.join(packages, "clrlens"), folder]
     sys.path[:0] = ours
     try:
         import clrlens_gdb
