@@ -8,7 +8,9 @@ from harness.arm64 import Studio
 from harness.debuggee import Debuggee
 from harness.heaps import FLAVOURS, QUICK, Heap
 from harness.scenes import Scenes
+from harness.sharing import on_demand
 from harness.strays import Stray
+from harness.symbol_server import Server
 from harness.traces import EXIT_STATUS, Trace, launch
 
 
@@ -79,19 +81,14 @@ def folder(tmp_path):
 @pytest.fixture(scope="session")
 def zoos(tmp_path_factory):
     """Gives a runtime's shared Zoo: idle, with a heap dump and a full dump. Tests must not change it."""
-    started = {}
 
-    def get(version):
-        if version not in started:
-            zoo = started[version] = Debuggee(version, tmp_path_factory.mktemp("zoo"))
-            zoo.settle()
-            zoo.targets = {"live": zoo.pid, "heap": zoo.dump("heap"), "full": zoo.dump("full")}
-        return started[version]
+    def make(folder, version):
+        zoo = Debuggee(version, folder)
+        zoo.settle()
+        zoo.targets = {"live": zoo.pid, "heap": zoo.dump("heap"), "full": zoo.dump("full")}
+        return zoo
 
-    yield get
-    for zoo in started.values():
-        zoo.close()
-        shutil.rmtree(zoo.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(
@@ -132,17 +129,11 @@ def own_zoo(folder):
 @pytest.fixture(scope="session")
 def all_scenes(tmp_path_factory):
     """Gives a runtime's shared Stacks, with its threads parked. Tests must not change it."""
-    started = {}
 
-    def get(version):
-        if version not in started:
-            started[version] = Scenes(version, tmp_path_factory.mktemp("scenes"))
-        return started[version]
+    def make(folder, version):
+        return Scenes(version, folder)
 
-    yield get
-    for scenes in started.values():
-        scenes.close()
-        shutil.rmtree(scenes.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(params=paths.MAJORS)
@@ -163,17 +154,11 @@ def scenes10(all_scenes):
 
 @pytest.fixture(scope="session")
 def heaps(tmp_path_factory):
-    started = {}
 
-    def get(version, flavour):
-        if (version, flavour) not in started:
-            started[version, flavour] = Heap(version, tmp_path_factory.mktemp("heap"), flavour)
-        return started[version, flavour]
+    def make(folder, version, flavour):
+        return Heap(version, folder, flavour)
 
-    yield get
-    for heap in started.values():
-        heap.close()
-        shutil.rmtree(heap.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(params=[name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FLAVOURS])
@@ -184,22 +169,18 @@ def heap(request, heaps, major):
 @pytest.fixture(scope="session")
 def whole_traces(request, tmp_path_factory):
     """Gives the trace of a whole run."""
-    made = {}
 
-    def get(name, version):
-        if (name, version) not in made:
-            path = tmp_path_factory.mktemp("trace") / "trace.jsonl"
-            lines = [f"jittrace start -o {path} --json", "run", "jittrace status --json"]
-            lines.append("jittrace report -limit 100000 --json")
-            began = time.time()
-            made[name, version] = Trace(path, launch(request.getfixturevalue(name), version, path.parent, lines))
-            made[name, version].span = began, time.time()
-            assert EXIT_STATUS[name] in made[name, version].transcript.output
-        return made[name, version]
+    def make(folder, name, version):
+        path = folder / "trace.jsonl"
+        lines = [f"jittrace start -o {path} --json", "run", "jittrace status --json"]
+        lines.append("jittrace report -limit 100000 --json")
+        began = time.time()
+        made = Trace(path, launch(request.getfixturevalue(name), version, path.parent, lines))
+        made.span = began, time.time()
+        assert EXIT_STATUS[name] in made.transcript.output
+        return made
 
-    yield get
-    for trace in made.values():
-        shutil.rmtree(trace.path.parent)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture
@@ -209,16 +190,11 @@ def stored(whole_traces):
 
 @pytest.fixture(scope="session")
 def strays(tmp_path_factory):
-    made = {}
 
-    def get(version):
-        if version not in made:
-            made[version] = Stray(version, tmp_path_factory.mktemp("stray"))
-        return made[version]
+    def make(folder, version):
+        return Stray(version, folder)
 
-    yield get
-    for stray in made.values():
-        shutil.rmtree(stray.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(params=[paths.NET10, pytest.param(paths.NET11, marks=pytest.mark.slow)])
@@ -234,3 +210,14 @@ def stray10(strays):
 @pytest.fixture(params=["cli", *(pytest.param(name, marks=pytest.mark.slow) for name in ("gdb", "lldb"))])
 def cli_or_slow_debugger(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def server():
+    with Server() as started:
+        yield started
+
+
+@pytest.fixture
+def cache(folder):
+    return folder / "new/cache"

@@ -47,13 +47,3 @@ def compress(command, source, path):
 
 def packed(command, data):
     return subprocess.run(command, input=data, capture_output=True, check=True, timeout=front_ends.TIMEOUT).stdout
-
-
-def each_answer(cli, core, commands):
-    """The prompt's way of reading commands would stop at a failure, and so does -c."""
-    answers = []
-    while len(answers) < len(commands):
-        more = cli.run(core, *(f"{command} --json" for command in commands[len(answers) :])).answers
-        assert more
-        answers += more
-    return answers

@@ -1,7 +1,6 @@
 """The Objects debuggee, and clrlens's values in the form of its report."""
 
 import json
-import shutil
 import struct
 
 import pytest
@@ -10,6 +9,7 @@ from harness import paths
 from harness.core_editor import CoreReader
 from harness.debuggee import Debuggee
 from harness.scenes import wait_until_asleep
+from harness.sharing import on_demand
 
 SAMPLES = "Objects.Samples"
 
@@ -33,17 +33,11 @@ class Objects(Debuggee):
 @pytest.fixture(scope="session")
 def all_objects(tmp_path_factory):
     """Gives a runtime's shared process. Tests must not change it."""
-    started = {}
 
-    def get(version):
-        if version not in started:
-            started[version] = Objects(version, tmp_path_factory.mktemp("objects"))
-        return started[version]
+    def make(folder, version):
+        return Objects(version, folder)
 
-    yield get
-    for each in started.values():
-        each.close()
-        shutil.rmtree(each.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture

@@ -68,3 +68,9 @@ def put(file, path):
 
 def files_under(folder):
     return {str(each.relative_to(folder)) for each in folder.rglob("*") if not each.is_dir()}
+
+
+def fetch(cli, stray, cache, *settings, **environment):
+    """clrfiles' answer after each of these arguments of setsymbolserver."""
+    commands = [f"setsymbolserver {each}" for each in settings]
+    return ask(cli, stray.heap, *commands, "clrfiles", CLRLENS_CACHE=cache, **environment).answers[-1]

@@ -1,7 +1,6 @@
 """codeheaps -stat and -holders, against the runtime's log of its code and the Growth debuggee's report."""
 
 import re
-import shutil
 from collections import Counter
 from itertools import pairwise
 
@@ -9,6 +8,7 @@ import pytest
 from harness import paths, runtime_logs
 from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
+from harness.sharing import on_demand
 
 GROWTH = paths.DEBUGGEES / "growth/Growth.dll"
 TALLY = ("methods", "bytes", "superseded_methods", "superseded_bytes")
@@ -28,19 +28,14 @@ HISTORIES = {
 
 @pytest.fixture(scope="module")
 def growths(tmp_path_factory):
-    started = {}
 
-    def get(version):
-        if version not in started:
-            growth = started[version] = Debuggee(version, tmp_path_factory.mktemp("growth"), GROWTH)
-            growth.settle()
-            growth.targets = {"live": growth.pid, "heap": growth.dump("heap")}
-        return started[version]
+    def make(folder, version):
+        growth = Debuggee(version, folder, GROWTH)
+        growth.settle()
+        growth.targets = {"live": growth.pid, "heap": growth.dump("heap")}
+        return growth
 
-    yield get
-    for growth in started.values():
-        growth.close()
-        shutil.rmtree(growth.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import re
 import pytest
 from harness import backtraces, paths
 from harness.scenes import crash, source_line
+from harness.sharing import on_demand
 
 # How to die: the kind, what the runtime itself prints, and the line that is to blame.
 WAYS = {
@@ -27,17 +28,11 @@ WAYS = {
 
 @pytest.fixture(scope="module")
 def crashes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("crashes")
-    made = {}
 
-    def get(version, how):
-        if (version, how) not in made:
-            made[version, how] = crash(version, how, folder)
-        return made[version, how]
+    def make(folder, version, how):
+        return crash(version, how, folder)
 
-    yield get
-    for core, _, _ in made.values():
-        core.unlink()
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.mark.parametrize("how", WAYS)

@@ -3,16 +3,16 @@
 import os
 import re
 import resource
-import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import all_commands, dump_kinds, paths, sos
-from harness.core_parts import CoreParts, each_answer, sparse_copy
+from harness.core_parts import CoreParts, sparse_copy
 from harness.debuggee import Debuggee
 from harness.scenes import Scenes
+from harness.sharing import on_demand
 
 slow = pytest.mark.slow
 WRITERS = {"heap": "createdump", "full": "createdump", "gcore": "gcore", "kernel": "kernel"}
@@ -25,17 +25,12 @@ ROOTS_IN_DOUBT = "the cut took roots"
 @pytest.fixture(scope="module")
 def wholes(tmp_path_factory):
     """Gives a dump of each writer, all of one process."""
-    made = {}
 
-    def get(version):
-        if version not in made:
-            with Scenes(version, tmp_path_factory.mktemp("whole")) as scenes:
-                made[version] = {"heap": scenes.heap} | {kind: scenes.dump(kind) for kind in list(WRITERS)[1:]}
-        return made[version]
+    def make(folder, version):
+        with Scenes(version, folder) as scenes:
+            return {"heap": scenes.heap} | {kind: scenes.dump(kind) for kind in list(WRITERS)[1:]}
 
-    yield get
-    for dumps in made.values():
-        shutil.rmtree(dumps["heap"].parent)
+    yield from on_demand(tmp_path_factory, make)
 
 
 def cut_points(cli, core):
@@ -125,7 +120,7 @@ def check_answer(answer, whole, missing):
 
 def check_cuts(cli, core, folder, commands, names=None):
     size = core.stat().st_size
-    expected = each_answer(cli, core, commands)
+    expected = all_commands.answers(cli, core, commands)
     assert [
         (each["command"], each["warnings"], each.get("error"))
         for each in expected
@@ -139,7 +134,7 @@ def check_cuts(cli, core, folder, commands, names=None):
         (info,) = cli.answers(cut, "clrinfo")
         assert info["target"]["dump"]["missing_bytes"] == (size - kept if kept > 1000 else None), name
         assert (info["complete"], "error" in info, bool(info["runtime"])) == (False, False, has_runtime), name
-        for command, answer, whole in zip(commands, each_answer(cli, cut, commands), expected, strict=True):
+        for command, answer, whole in zip(commands, all_commands.answers(cli, cut, commands), expected, strict=True):
             faults += [f"{name}: {command}: {each}" for each in check_answer(answer, whole, size - kept)[:5]]
             if has_runtime and command == "dumpheap -stat":
                 assert without_verdict(answer) == without_verdict(whole), name

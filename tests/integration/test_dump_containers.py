@@ -10,9 +10,10 @@ import pexpect
 import pytest
 from harness import all_commands, dump_kinds, front_ends, paths, sos
 from harness.core_editor import CoreReader
-from harness.core_parts import CoreParts, compress, each_answer, packed, sparse_copy
+from harness.core_parts import CoreParts, compress, packed, sparse_copy
 from harness.debuggee import Debuggee
 from harness.scenes import Scenes
+from harness.sharing import on_demand
 
 slow = pytest.mark.slow
 PAGE = 4096
@@ -23,25 +24,20 @@ ZSTD, GZIP = ["zstd", "-1"], ["gzip", "-1"]
 @pytest.fixture(scope="module")
 def vast(tmp_path_factory):
     """Gives a dump of a process with a mapping of some size, in which a page of each stride is touched."""
-    made = {}
 
-    def get(version, kind, size, stride):
-        if (version, kind, size) not in made:
-            with Debuggee(version, tmp_path_factory.mktemp("vast"), paths.VAST) as app:
-                app.ask(f"{size} {stride}")
-                core = app.folder / "core.dump"
-                if kind == "resident":
-                    # With this setting createdump leaves out each page that was never touched.
-                    createdump = paths.framework(version) / "createdump"
-                    dump_kinds.run([createdump, "--withheap", "-f", core, app.pid], DOTNET_DbgDisablePagemapUse="0")
-                else:
-                    dump_kinds.write_dump(app, kind, core)
-                made[version, kind, size] = core, app.report["marks"]
-        return made[version, kind, size]
+    def make(folder, version, kind, size, stride):
+        with Debuggee(version, folder, paths.VAST) as app:
+            app.ask(f"{size} {stride}")
+            core = app.folder / "core.dump"
+            if kind == "resident":
+                # With this setting createdump leaves out each page that was never touched.
+                createdump = paths.framework(version) / "createdump"
+                dump_kinds.run([createdump, "--withheap", "-f", core, app.pid], DOTNET_DbgDisablePagemapUse="0")
+            else:
+                dump_kinds.write_dump(app, kind, core)
+            return core, app.report["marks"]
 
-    yield get
-    for core, _ in made.values():
-        shutil.rmtree(core.parent)
+    yield from on_demand(tmp_path_factory, make)
 
 
 def check_marks(front_end, core, marks):
@@ -264,7 +260,9 @@ def test_clrinfo_names_the_kind_and_keeps_its_promises(cli, gdb, lldb, major, ki
     assert ("clrmodules" in served, "dumpheap" in served) == (True, kind not in ("mini", "triage"))
     # dumpil refuses a DynamicMethod on any dump.
     answers = [
-        each for each in each_answer(cli, core, commands) if "DynamicMethod, whose IL" not in str(each.get("error"))
+        each
+        for each in all_commands.answers(cli, core, commands)
+        if "DynamicMethod, whose IL" not in str(each.get("error"))
     ]
     assert [
         (each["command"], each["warnings"]) for each in answers if each["command"] in served and not each["complete"]

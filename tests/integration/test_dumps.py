@@ -11,42 +11,37 @@ import pytest
 from harness import paths, runtime_logs
 from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
+from harness.sharing import on_demand
 
 
 @pytest.fixture(scope="module")
 def orphans(tmp_path_factory):
     """Gives a runtime's crash dump and full dump, after its files and the app's have moved away."""
-    made = {}
 
-    def get(version):
-        if version not in made:
-            folder = tmp_path_factory.mktemp("orphan")
-            home = folder / "app home é"
-            shutil.copytree(paths.runtime_root(version), home / "dotnet")
-            shutil.copytree(paths.ZOO.parent, home / "app")
-            crash = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": str(folder / "crash.core")}
-            with Debuggee(version, folder, app=home / "app/Zoo.dll", root=home / "dotnet", **crash) as zoo:
-                zoo.settle()
-                full = zoo.dump("full")
-                bodies = [body for body in runtime_logs.live_bodies(zoo) if not body.may_be_collected]
-                zoo.send("crash")
-                assert zoo.process.wait() == -signal.SIGABRT
-            sysroot = folder / "sysroot"
-            (sysroot / folder.relative_to("/")).mkdir(parents=True)
-            moved = home.rename(sysroot / home.relative_to("/"))
-            made[version] = SimpleNamespace(
-                zoo=zoo,
-                crash=folder / "crash.core",
-                full=full,
-                bodies=bodies,
-                sysroot=sysroot,
-                framework=paths.framework(version, moved / "dotnet"),
-            )
-        return made[version]
+    def make(folder, version):
+        home = folder / "app home é"
+        shutil.copytree(paths.runtime_root(version), home / "dotnet")
+        shutil.copytree(paths.ZOO.parent, home / "app")
+        crash = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": str(folder / "crash.core")}
+        with Debuggee(version, folder, app=home / "app/Zoo.dll", root=home / "dotnet", **crash) as zoo:
+            zoo.settle()
+            full = zoo.dump("full")
+            bodies = [body for body in runtime_logs.live_bodies(zoo) if not body.may_be_collected]
+            zoo.send("crash")
+            assert zoo.process.wait() == -signal.SIGABRT
+        sysroot = folder / "sysroot"
+        (sysroot / folder.relative_to("/")).mkdir(parents=True)
+        moved = home.rename(sysroot / home.relative_to("/"))
+        return SimpleNamespace(
+            zoo=zoo,
+            crash=folder / "crash.core",
+            full=full,
+            bodies=bodies,
+            sysroot=sysroot,
+            framework=paths.framework(version, moved / "dotnet"),
+        )
 
-    yield get
-    for orphan in made.values():
-        shutil.rmtree(orphan.zoo.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 def check_bodies(front_end, core, bodies, **options):

@@ -4,7 +4,6 @@ import functools
 import json
 import os
 import re
-import shutil
 import signal
 import time
 
@@ -13,6 +12,7 @@ from harness import front_ends, paths, sos
 from harness.core_editor import CoreEditor
 from harness.debuggee import TIMEOUT, Debuggee
 from harness.scenes import wait_until_asleep
+from harness.sharing import on_demand
 
 SICK = ["Ring=2", "Ring=9", "Mixed", "SelfJoin", "Pulsed", "Queue=12", "Abandoned", "Starved", "Finalizer"]
 WELL = ["Ownerless", "Harmless"]
@@ -60,20 +60,13 @@ class Hangs(Debuggee):
 
 @pytest.fixture(scope="module")
 def all_sick(tmp_path_factory):
-    started = {}
 
-    def get(version, code):
-        if (version, code) not in started:
-            folder = tmp_path_factory.mktemp("hangs")
-            process = Hangs(version, folder, WELL + SICK, DOTNET_EnableDiagnostics="0", **CODE[code])
-            started[version, code] = process
-            process.core, process.code = process.dump("heap"), code
-        return started[version, code]
+    def make(folder, version, code):
+        process = Hangs(version, folder, WELL + SICK, DOTNET_EnableDiagnostics="0", **CODE[code])
+        process.core, process.code = process.dump("heap"), code
+        return process
 
-    yield get
-    for process in started.values():
-        process.close()
-        shutil.rmtree(process.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(params=[pytest.param(code, marks=[pytest.mark.slow] if CODE[code] else []) for code in CODE])

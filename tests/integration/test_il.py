@@ -2,32 +2,27 @@
 
 import json
 import re
-import shutil
 import struct
 
 import pytest
 from harness import paths, runtime_logs, sos
 from harness.debuggee import Debuggee
+from harness.sharing import on_demand
 
 
 @pytest.fixture(scope="module")
 def apps(tmp_path_factory):
     """Gives a runtime's Zoo that has reported on its IL, with a heap dump."""
-    started = {}
 
-    def get(version):
-        if version not in started:
-            app = started[version] = Debuggee(version, tmp_path_factory.mktemp("il"))
-            assert app.ask("il=il.json") == "il"
-            app.il = json.loads((app.folder / "il.json").read_text())
-            app.samples = {method["name"]: method for method in app.il["samples"]}
-            app.core = app.dump("heap")
-        return started[version]
+    def make(folder, version):
+        app = Debuggee(version, folder)
+        assert app.ask("il=il.json") == "il"
+        app.il = json.loads((app.folder / "il.json").read_text())
+        app.samples = {method["name"]: method for method in app.il["samples"]}
+        app.core = app.dump("heap")
+        return app
 
-    yield get
-    for app in started.values():
-        app.close()
-        shutil.rmtree(app.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(params=[paths.NET10, paths.NET11])

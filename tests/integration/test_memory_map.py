@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
 from harness.heaps import FLAVOURS
 from harness.scenes import wait_until_asleep
+from harness.sharing import on_demand
 
 MEGABYTE = 1 << 20
 slow = pytest.mark.slow
@@ -59,17 +59,11 @@ class Memory(Debuggee):
 
 @pytest.fixture(scope="module")
 def memories(tmp_path_factory):
-    started = {}
 
-    def get(version):
-        if version not in started:
-            started[version] = Memory(version, tmp_path_factory.mktemp("memory"))
-        return started[version]
+    def make(folder, version):
+        return Memory(version, folder)
 
-    yield get
-    for memory in started.values():
-        memory.close()
-        shutil.rmtree(memory.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture

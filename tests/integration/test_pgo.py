@@ -1,13 +1,13 @@
 """dumppgo on real processes, held to the runtime's own file, the JIT's listings and what the debuggee does."""
 
 import re
-import shutil
 import struct
 import subprocess
 
 import pytest
 from harness import paths
 from harness.profiles import COUNT_ALL, Exiting, Profiled, ProfileEditor, line_of, listings, methods_of, shares
+from harness.sharing import on_demand
 
 slow = pytest.mark.slow
 PGO_MENDER = paths.ROOT / "tests/debuggees/Pgo/open_for_reading.c"
@@ -15,18 +15,13 @@ PGO_MENDER = paths.ROOT / "tests/debuggees/Pgo/open_for_reading.c"
 
 @pytest.fixture(scope="module")
 def all_counted(tmp_path_factory):
-    started = {}
 
-    def get(version):
-        if version not in started:
-            process = started[version] = Profiled(version, tmp_path_factory.mktemp("pgo"), **COUNT_ALL)
-            process.core = process.dump("heap")
-        return started[version]
+    def make(folder, version):
+        process = Profiled(version, folder, **COUNT_ALL)
+        process.core = process.dump("heap")
+        return process
 
-    yield get
-    for process in started.values():
-        process.close()
-        shutil.rmtree(process.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture

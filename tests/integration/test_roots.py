@@ -1,7 +1,6 @@
 """Handles and the finalizer queue, against what the debuggee made and against dotnet-dump."""
 
 import re
-import shutil
 import struct
 from collections import Counter
 
@@ -10,6 +9,7 @@ from harness import paths, sos
 from harness.core_editor import CoreEditor
 from harness.roots import Roots
 from harness.scenes import wait_until_asleep
+from harness.sharing import on_demand
 
 SERVER = {"DOTNET_gcServer": "1"}
 SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
@@ -42,22 +42,17 @@ BLOCK_LINKS = 480
 
 @pytest.fixture(scope="module")
 def processes(tmp_path_factory):
-    started = {}
 
-    def get(version, flavour):
-        if (version, flavour) not in started:
-            process = started[version, flavour] = Roots(version, tmp_path_factory.mktemp("roots"), **FLAVOURS[flavour])
-            process.flavour = flavour
-            process.handles = process.tell(f"handles={HANDLES}")
-            process.finalizers = process.tell("finalizers")
-            wait_until_asleep(process.pid)
-            process.core = process.dump("heap")
-        return started[version, flavour]
+    def make(folder, version, flavour):
+        process = Roots(version, folder, **FLAVOURS[flavour])
+        process.flavour = flavour
+        process.handles = process.tell(f"handles={HANDLES}")
+        process.finalizers = process.tell("finalizers")
+        wait_until_asleep(process.pid)
+        process.core = process.dump("heap")
+        return process
 
-    yield get
-    for process in started.values():
-        process.close()
-        shutil.rmtree(process.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(params=CASES)

@@ -2,12 +2,11 @@
 
 # ruff: noqa: F821 - the functions that run elsewhere have the names of harness.scripts.PRELUDE
 
-import shutil
-
 import pytest
 from harness import runtime_logs
 from harness.leaks import CHAIN_LENGTH, Leaks
 from harness.scripts import everywhere
+from harness.sharing import on_demand
 
 pytest_plugins = ["harness.objects", "harness.scripts"]
 
@@ -269,17 +268,11 @@ def read_roots(session, addresses):
 
 @pytest.fixture(scope="module")
 def all_leaks(tmp_path_factory):
-    started = {}
 
-    def get(version):
-        if version not in started:
-            started[version] = Leaks(version, tmp_path_factory.mktemp("leaks"))
-        return started[version]
+    def make(folder, version):
+        return Leaks(version, folder)
 
-    yield get
-    for each in started.values():
-        each.close()
-        shutil.rmtree(each.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @everywhere()

@@ -10,6 +10,7 @@ from harness.core_editor import CoreEditor
 from harness.debuggee import TIMEOUT, Debuggee
 from harness.roots import Roots, frame_roots, guesses, sos_roots_in_heap
 from harness.scenes import wait_until_asleep
+from harness.sharing import on_demand
 
 KINDS_OF_CODE = {
     "tiered": {},
@@ -40,24 +41,18 @@ def precompile(version, folder):
 @pytest.fixture(scope="module")
 def all_parked(tmp_path_factory):
     """Gives a process's dumps: with the plain scenes, with the stubs' too, and after a GC has moved the objects."""
-    made = {}
 
-    def get(version, code):
-        if (version, code) not in made:
-            folder = tmp_path_factory.mktemp("parked")
-            app = precompile(version, folder) if code == "precompiled" else paths.ROOTS
-            with Roots(version, folder, app, **KINDS_OF_CODE[code]) as process:
-                made[version, code] = process
-                process.code = code
-                process.threads = process.tell("scenes")
-                process.plain = process.judge("plain", "full")
-                process.tell("stubs")
-                process.moved = process.judge("moved")
-        return made[version, code]
+    def make(folder, version, code):
+        app = precompile(version, folder) if code == "precompiled" else paths.ROOTS
+        with Roots(version, folder, app, **KINDS_OF_CODE[code]) as process:
+            process.code = code
+            process.threads = process.tell("scenes")
+            process.plain = process.judge("plain", "full")
+            process.tell("stubs")
+            process.moved = process.judge("moved")
+        return process
 
-    yield get
-    for process in made.values():
-        shutil.rmtree(process.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(params=CASES)

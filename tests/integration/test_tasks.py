@@ -1,13 +1,13 @@
 """dumpasync, taskstate, threadpool, threadpoolqueue and timerinfo, against the debuggee's report and dotnet-dump."""
 
 import re
-import shutil
 from collections import Counter
 
 import pytest
 from harness import paths, sos
 from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
+from harness.sharing import on_demand
 
 slow = pytest.mark.slow
 STATE_MACHINES = (paths.NET10, "tasks")
@@ -46,18 +46,13 @@ def start(version, build, folder, **settings):
 
 @pytest.fixture(scope="module")
 def apps(tmp_path_factory):
-    started = {}
 
-    def get(build):
-        if build not in started:
-            started[build] = start(*build, tmp_path_factory.mktemp("tasks"))
-            started[build].core = started[build].dump("heap")
-        return started[build]
+    def make(folder, build):
+        made = start(*build, folder)
+        made.core = made.dump("heap")
+        return made
 
-    yield get
-    for app in started.values():
-        app.close()
-        shutil.rmtree(app.folder)
+    yield from on_demand(tmp_path_factory, make)
 
 
 @pytest.fixture(
