@@ -16,3 +16,8 @@ size_t write_code(pid_t thread, uint64_t address, const uint8_t *bytes, size_t s
 // with.
 void children_note_signal(pid_t thread, int number);
 uintptr_t children_amend_request(enum __ptrace_request request, pid_t thread, uintptr_t data);
+
+typedef long ptrace_function(enum __ptrace_request request, ...);
+
+// Before a detach: withdraws the SIGSTOPs that the debugger has sent, if the thread has yet to take one.
+void own_stops_cancel(ptrace_function *real_ptrace, pid_t thread);

@@ -15,7 +15,7 @@
 
 enum { MAX_STEPPING = 64, SYSCALL_INSTRUCTION = 0x050f };
 
-static long (*next_ptrace)(enum __ptrace_request request, ...);
+static ptrace_function *next_ptrace;
 
 // Only the tracer's thread calls ptrace.
 static struct stepping {
@@ -92,6 +92,8 @@ EXPORTED long ptrace(enum __ptrace_request request, ...)
     // With data, the step delivers that signal.
     if (request == PTRACE_SINGLESTEP && !data)
         block_signals(thread);
+    if (request == PTRACE_DETACH)
+        own_stops_cancel(next_ptrace, thread);
     errno = before;
     long result = next_ptrace(request, thread, address, data);
     if (result == 0 && request == PTRACE_GETSIGINFO)

@@ -1,8 +1,10 @@
 """clrprof runs the debugger's process from inside a command, and must leave no trace of that."""
 
+import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -197,3 +199,29 @@ def test_ticks_through_gdbserver(gdb, folder):
         assert total(transcript.answers[0], "Burn.Work.Split(") > 0
         assert "received signal" not in transcript.output
         assert_unharmed(burn)
+
+
+# What lldb's server does to a thread that has stopped for another reason just before its request.
+LATE_STOP = """
+import ctypes, os, signal, sys
+libc, pid = ctypes.CDLL(None), int(sys.argv[1])
+ATTACH, DETACH, TGKILL = 16, 17, 234
+assert libc.ptrace(ATTACH, pid, None, None) == 0
+os.waitpid(pid, 0)
+assert libc.syscall(TGKILL, pid, pid, signal.SIGSTOP) == 0
+assert libc.ptrace(DETACH, pid, None, None) == 0
+"""
+
+
+@pytest.mark.parametrize("is_preloaded", [False, True])
+def test_a_stop_that_the_debugger_left_pending_does_not_outlive_it(is_preloaded):
+    library = paths.existing(paths.INSTALLED_CLI.parents[1] / "lib/clrlens/libclrlens-preload.so")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        try:
+            environment = {"LD_PRELOAD": str(library)} if is_preloaded else {}
+            subprocess.run([sys.executable, "-c", LATE_STOP, str(process.pid)], env=environment, check=True)
+            process.stdin.close()
+            outcome = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT).si_code
+            assert outcome == (os.CLD_EXITED if is_preloaded else os.CLD_STOPPED)
+        finally:
+            process.kill()
