@@ -252,6 +252,24 @@ struct error *crash_find(struct runtime *runtime, struct crash *crash)
     return TAKE(error);
 }
 
+struct error *crash_came_from_outside(const struct crash *crash, bool *result)
+{
+    *result = false;
+    if ((crash->kind != CRASH_ABORT && crash->kind != CRASH_SIGNAL) || crash->stack.failure)
+        return NULL;
+    vector_foreach (frame, &crash->stack.frames) {
+        const char *symbol = NULL;
+        uint64_t start;
+        if (!frame_is_managed(frame) && frame->code->library)
+            TRY(native_library_symbol(frame->code->library, frame->code->address, &symbol, &start));
+        if (strings_are_equal(symbol, "abort") || strings_are_equal(symbol, "raise") ||
+            strings_are_equal(symbol, "gsignal"))
+            return NULL;
+    }
+    *result = true;
+    return NULL;
+}
+
 void crash_deinit(struct crash *crash)
 {
     stack_deinit(&crash->stack);

@@ -32,4 +32,8 @@ struct crash {
 // On failure the result still holds what is certain.
 MUST_CHECK struct error *crash_find(struct runtime *runtime, struct crash *crash);
 
+// Whether the thread merely took a signal, as from a watchdog, and did not raise it. False if that is
+// unknown.
+MUST_CHECK struct error *crash_came_from_outside(const struct crash *crash, bool *result);
+
 void crash_deinit(struct crash *crash);

@@ -87,6 +87,13 @@ static struct error *add_dump_files(const char *debugger, struct session *sessio
     return error;
 }
 
+static struct error *add_all(struct words *arguments, const char *const *words)
+{
+    for (; *words; words++)
+        TRY(add(arguments, "%s", *words));
+    return NULL;
+}
+
 // createdump does not put the thread that crashed first, and the debuggers begin with the first.
 static struct error *add_thread_choice(const char *debugger, struct target *target, struct words *arguments)
 {
@@ -103,11 +110,8 @@ static struct error *add_thread_choice(const char *debugger, struct target *targ
 // Otherwise a dump opens with a line for each thread, and with advice on a library that is of no use for it.
 static struct error *add_quiet_opening(struct words *arguments)
 {
-    static const char *const words[] = {"-iex", "set print thread-events off", "-iex",
-                                        "set auto-load libthread-db off"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        TRY(add(arguments, "%s", words[i]));
-    return NULL;
+    return add_all(arguments, (const char *[]){"-iex", "set print thread-events off", "-iex",
+                                               "set auto-load libthread-db off", NULL});
 }
 
 static struct error *check_path(const char *debugger, const char *path)
@@ -255,11 +259,20 @@ static struct error *begin(const char *debugger, const struct session *session, 
     return add_setup(debugger, session, arguments);
 }
 
+// gdb 18 would wait at its pager in the middle of opening, with a process stopped. The user's setting is
+// taken after their early commands, and is back before their others.
+static struct error *add_unpaged(struct words *arguments, char *const *extra)
+{
+    TRY(add_all(arguments, (const char *[]){"-ex", "eval \"set pagination %d\", $_clr_paged", NULL}));
+    TRY(add_all(arguments, (const char *const *)extra));
+    return add_all(arguments, (const char *[]){"-iex", "set $_clr_paged = $_gdb_setting(\"pagination\")",
+                                               "-iex", "set pagination off", NULL});
+}
+
 // Ends with `rest`, and returns only on failure.
 NEVER_NULL static struct error *replace_process(struct words *arguments, char *const *rest)
 {
-    for (; *rest; rest++)
-        TRY(add(arguments, "%s", *rest));
+    TRY(add_all(arguments, (const char *const *)rest));
     TRY(vector_push(&arguments->all, NULL));
     const char *debugger = arguments->all.items[0];
     execvp(debugger, (char *const *)arguments->all.items);
@@ -296,7 +309,10 @@ struct error *debugger_launch(const char *debugger, struct session *session,
         TRY(add_quiet_opening(&arguments));
     if (choice->core)
         TRY(add_thread_choice(debugger, session->target, &arguments));
-    return replace_process(&arguments, extra);
+    if (!is_gdb(debugger))
+        return replace_process(&arguments, extra);
+    TRY(add_unpaged(&arguments, extra));
+    return replace_process(&arguments, (char *[]){NULL});
 }
 
 struct error *debugger_launch_program(const char *debugger, const struct session *session, char *const *words)

@@ -39,16 +39,17 @@ static void put_signal(struct writer *out, const struct stop_signal *signal)
         out_null(out, "fault_address");
 }
 
-static void give_verdict(const struct crash *crash, struct text *signature, struct verdict *verdict)
+static struct error *give_verdict(const struct crash *crash, struct text *signature, struct verdict *verdict)
 {
     verdict->kind = crash_kind_name(crash->kind);
-    verdict->is_proved = true;
-    text_printf(&verdict->summary, "%s, in thread 0x%" PRIx64, reasons[crash->kind], crash->os_id);
+    text_printf(&verdict->summary, "%s%s, in thread 0x%" PRIx64, reasons[crash->kind],
+                verdict->is_proved ? "" : " (suspected)", crash->os_id);
     text_append(&verdict->signature, text_string(signature));
     if (crash->exception)
         text_printf(&verdict->next, "pe -nested -lines %" PRIx64 "\n", crash->exception);
     text_printf(&verdict->next, "setthread -t 0x%" PRIx64 "\nclrstack %s\n", crash->os_id,
                 crash->is_managed && crash->kind != CRASH_NATIVE_FAULT ? "-a" : "-f");
+    return error_unless_fatal(crash_came_from_outside(crash, &verdict->is_from_outside));
 }
 
 static struct error *put_signature(struct invocation *call, struct runtime *runtime,
@@ -58,7 +59,7 @@ static struct error *put_signature(struct invocation *call, struct runtime *runt
     TRY(out_tolerate(call->out, error_context(crash_signature(runtime, crash, &signature),
                                               "the signature is incomplete")));
     if (call->verdict)
-        give_verdict(crash, &signature, call->verdict);
+        TRY(give_verdict(crash, &signature, call->verdict));
     return call->verdict && !call->out->json ? text_error(&signature) : signature_put(call->out, &signature);
 }
 
@@ -105,6 +106,8 @@ static struct error *run_clrcrash(struct invocation *call)
     struct runtime *runtime = threads.runtime;
     TRY(feature_require(runtime, FEATURE_STACKS));
     TRY(out_tolerate(out, error_context(crash_find(runtime, &crash), "the cause may be misjudged")));
+    if (call->verdict)
+        call->verdict->is_proved = crash.kind && writer_is_complete(out);
     out_string(out, "kind", NULL, crash_kind_name(crash.kind));
     out_string(out, NULL, "Reason", reasons[crash.kind]);
     put_signal(out, crash.kind ? &crash.signal : &(struct stop_signal){0});

@@ -85,13 +85,15 @@ static struct error *put_next(const struct invocation *call, const struct findin
 
 static struct error *give_verdict(const struct report *report, struct verdict *verdict)
 {
-    if (verdict->kind || !report->findings.all.count)
+    if ((verdict->kind && !verdict->is_from_outside) || !report->findings.all.count)
         return NULL;
+    verdict->summary.length = verdict->signature.length = verdict->next.length = 0;
     const struct finding *finding = report->findings.all.items;
     verdict->kind = kind_names[finding->kind][0];
     verdict->is_proved = finding->is_proved;
     text_printf(&verdict->summary, "%s (%s): ", kind_names[finding->kind][1], certainty(finding));
     append_summary(&report->findings, finding, &verdict->summary);
+    text_append(&verdict->summary, verdict->is_from_outside ? ". A signal then came from outside" : "");
     append_next(finding, &verdict->next);
     text_append(&verdict->signature, verdict->kind);
     struct error *error =

@@ -114,8 +114,9 @@ static struct error *put_busiest(const struct all_threads *threads, const group_
         if (error && error_is_fatal(error))
             return TAKE(error);
         if (group->stack.failure || (*shown < SHORT_GROUPS && (error || site || runs_work_item))) {
-            size_t frames = site ? (size_t)(site - group->stack.frames.items) + 1 + SHORT_CALLERS : SIZE_MAX;
-            TRY(put_group(threads, group, false, MIN(frames, SHORT_FRAMES)));
+            size_t frames =
+                site ? (size_t)(site - group->stack.frames.items) + 1 + SHORT_CALLERS : SHORT_FRAMES;
+            TRY(put_group(threads, group, false, frames));
             ++*shown;
         }
     }

@@ -7,6 +7,7 @@
 struct verdict {
     const char *kind; // of the first crash or finding, or NULL
     bool is_proved;
+    bool is_from_outside; // a signal, which a hang may explain
     struct text summary;
     struct text signature;
     struct text next; // commands, each with a newline after it

@@ -302,3 +302,16 @@ def test_extensions_export_one_symbol_and_link_no_debugger(library, symbol):
     needed = re.findall(r"NEEDED.*\[(.*)\]", subprocess.check_output(["readelf", "-d", path], text=True))
     assert needed
     assert not [name for name in needed if "python" in name or "lldb" in name]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("paging", ["on", "off"])
+def test_gdb_opens_without_its_pager_and_then_has_the_users_setting(gdb, zoo10, paging):
+    arguments = ["gdb", str(zoo10.targets["heap"]), "-nx", "-iex", f"set pagination {paging}"]
+    environment = paths.clean_environment(TERM="xterm", **gdb.environment)
+    with pexpect.spawn(
+        str(paths.INSTALLED_CLI), arguments, env=environment, dimensions=(6, 80), timeout=120
+    ) as terminal:
+        assert terminal.expect_exact(["(gdb) ", "--Type <RET>"]) == 0
+        terminal.sendline("show pagination")
+        terminal.expect_exact(f"pagination is {paging}")

@@ -1,6 +1,7 @@
 """triage, against the commands that it is made of and what the debuggees did."""
 
 import re
+import signal
 
 import pytest
 from harness import paths
@@ -70,6 +71,34 @@ def test_the_next_commands_after_a_crash_can_be_typed_as_they_stand(front_end, m
     answers = (front_end.run(core, *lines) if front_end.name == "cli" else front_end.launched(core, lines)).answers
     assert [answer["complete"] for answer in answers] == [True] * len(report["next"])
     assert [each["threads"][0]["os_id"] for each in answers if each["command"] == "clrstack"] == [os_id]
+
+
+@pytest.mark.slow
+def test_a_hang_that_a_watchdog_has_dumped_is_still_a_hang(cli, major, folder):
+    core = folder / "ended.core"
+    settings = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": str(core)}
+    with Debuggee(major, folder, paths.HANGS, **settings) as process:
+        process.ask("Ring=2")
+        wait_until_asleep(process.pid)
+        (before,) = cli.complete(process.pid, "triage -quick")
+        process.process.send_signal(signal.SIGABRT)
+        while "Dump successfully written" not in process.read_line():
+            assert process.process.poll() is None
+    (after,) = cli.complete(core, "triage -quick")
+    assert (after["crash"]["kind"], after["kind"]) == ("abort", "deadlock")
+    assert (after["signature"], after["next"]) == (before["signature"], before["next"])
+    assert after["summary"].endswith("A signal then came from outside")
+
+
+@pytest.mark.slow
+def test_a_crash_whose_exception_is_lost_is_only_suspected(cli, folder):
+    core, _, _ = crash(paths.NET10, "unhandled", folder)
+    (whole,) = cli.complete(core, "triage -quick")
+    damaged = CoreEditor(core, folder / "damaged.core")
+    damaged.set_pointer(int(whole["crash"]["exceptions"][0]["address"], 16), 8)
+    (report,) = cli.answers(damaged.path, "triage -quick")
+    assert (whole["proved"], report["proved"], report["complete"]) == (True, False, False)
+    assert "(suspected)" in report["summary"]
 
 
 @pytest.mark.slow

@@ -59,11 +59,12 @@ def test_a_folder_of_dumps_is_sorted_by_defect(cli, folder):
             shop.crash().rename(folder / f"crash-{version}.core")
     with Shop(paths.NET10, folder) as shop:
         shop.dump("heap", "well.core")
+    (folder / "empty.core").touch()
     (script,) = manual.blocks("docs/triage.md", "A folder of dumps", "sh")
     transcript = manual.shell(cli, script, folder)
-    assert transcript.status == 0, transcript.output
+    assert "empty.core" in transcript.stdout, transcript.output
     found = {line.rpartition(" ")[0]: line.rpartition(" ")[2] for line in transcript.stdout.splitlines()}
     crash = "unhandled-exception System.Collections.Generic.KeyNotFoundException"
     crash += " in System.Collections.Generic.Dictionary`2.get_Item < Shop.Orders.Bill"
-    assert set(found) == {f"2 {crash}", "2 deadlock in Shop.Bank.Transfer", "1 no signature"}
-    assert found["1 no signature"] == '["well.core"]'
+    assert set(found) == {f"2 {crash}", "2 deadlock in Shop.Bank.Transfer", "1 nothing found", "1 failed"}
+    assert (found["1 nothing found"], found["1 failed"]) == ('["well.core"]', '["empty.core"]')
