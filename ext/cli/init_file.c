@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/replacement_file.h"
+#include "cli/gdb_script.h"
 #include "cli/installation.h"
 #include "output/escape.h"
 
@@ -19,6 +20,9 @@ struct init_file {
     struct text contents;
     struct stat status;
     bool exists;
+    // replace_lines finds these.
+    bool has_line_in_block;
+    bool would_swallow_a_line;
 };
 
 // A debugger reads `preferred` if there is one, and `usual` only otherwise.
@@ -81,17 +85,24 @@ static struct error *load(struct init_file *file)
     return NULL;
 }
 
-// Copies `old` with `line` in the place of the first line that loads clrlens, and without the others.
-// `line` may be NULL. Returns whether there was one.
-static bool replace_lines(const char *debugger, const char *old, const char *line, struct text *result)
+// Copies the contents with `line` in the place of the first line that loads clrlens, and without the others.
+// `line` may be NULL. Returns whether there was one. A line inside a block need never run, so it is not one.
+static bool replace_lines(const char *debugger, struct init_file *file, const char *line, struct text *result)
 {
+    CLEANUP(gdb_script_deinit) struct gdb_script script = {0};
+    const char *old = text_string(&file->contents);
     bool was_found = false;
     for (size_t size; *old; old += size) {
         size_t length = strcspn(old, "\n");
         bool is_ended = old[length] != '\0';
         size = length + is_ended;
         length -= length && old[length - 1] == '\r';
-        if (!is_init_line(debugger, old, length)) {
+        bool is_at_top = gdb_script_is_at_top(&script);
+        bool names_clrlens = is_init_line(debugger, old, length);
+        file->has_line_in_block |= names_clrlens && !is_at_top;
+        if (is_gdb(debugger))
+            gdb_script_take(&script, old, length);
+        if (!names_clrlens || !is_at_top) {
             text_append_bytes(result, old, size);
             continue;
         }
@@ -104,27 +115,10 @@ static bool replace_lines(const char *debugger, const char *old, const char *lin
         }
         was_found = true;
     }
+    // gdb lets the end of the file end a block.
+    file->would_swallow_a_line = !gdb_script_is_at_top(&script);
+    result->failed |= script.command.failed;
     return was_found;
-}
-
-// gdb lets the end of the file end a block of Python, and joins a line to one that ends in a backslash.
-static bool would_swallow_a_line(const char *contents)
-{
-    bool is_in_python = false;
-    bool continues = false;
-    for (const char *line = contents; *line; line += *line == '\n') {
-        line += strspn(line, " \t");
-        size_t length = strcspn(line, " \t\r\n");
-        bool is_one_word = strchr("\r\n", line[length + strspn(line + length, " \t")]);
-        if (is_one_word && length == strlen("python") && strncmp(line, "python", length) == 0)
-            is_in_python = true;
-        if (is_one_word && length == strlen("end") && strncmp(line, "end", length) == 0)
-            is_in_python = false;
-        length = strcspn(line, "\r\n");
-        continues = length && line[length - 1] == '\\';
-        line += strcspn(line, "\n");
-    }
-    return is_in_python || continues;
 }
 
 // In place, which also suits a file that has hard links or is mounted, and a link that leads nowhere yet.
@@ -149,11 +143,12 @@ static struct error *append(struct init_file *file, struct text *addition)
 }
 
 // A file that has no break after its last line stays so, which lets the line be taken out exactly.
-static struct error *add_line(const char *debugger, struct init_file *file, const char *line)
+static struct error *add_line(struct init_file *file, const char *line)
 {
     const char *contents = text_string(&file->contents);
-    if (is_gdb(debugger) && would_swallow_a_line(contents))
-        return refuse(file, "add to", "it ends in a python block that has no 'end', or in a backslash");
+    if (file->would_swallow_a_line)
+        return refuse(file, "add to",
+                      "it ends in a block that has no 'end', as of python, if or define, or in a backslash");
     const char *last = strrchr(contents, '\n');
     const char *last_return = strrchr(contents, '\r');
     if (last_return && last_return[1] != '\n')
@@ -192,8 +187,10 @@ struct error *init_file_install(const char *debugger, struct text *report)
     TRY(locate(debugger, &files));
     struct init_file *file = files.preferred.exists ? &files.preferred : &files.usual;
     TRY(load(file));
-    if (!replace_lines(debugger, text_string(&file->contents), text_string(&line), &result)) {
-        TRY(add_line(debugger, file, text_string(&line)));
+    bool was_found = replace_lines(debugger, file, text_string(&line), &result);
+    TRY(text_error(&result));
+    if (!was_found) {
+        TRY(add_line(file, text_string(&line)));
         tell(report, "Added clrlens to ", file, "");
     } else if (strcmp(text_string(&result), text_string(&file->contents)) != 0) {
         TRY(rewrite(file, &result));
@@ -210,10 +207,12 @@ static struct error *remove_lines(const char *debugger, struct init_file *file, 
         return NULL;
     TRY(load(file));
     CLEANUP(text_deinit) struct text result = {0};
-    if (!replace_lines(debugger, text_string(&file->contents), NULL, &result))
-        return NULL;
-    TRY(rewrite(file, &result));
-    tell(report, "Removed clrlens from ", file, "");
+    if (replace_lines(debugger, file, NULL, &result)) {
+        TRY(rewrite(file, &result));
+        tell(report, "Removed clrlens from ", file, "");
+    }
+    if (file->has_line_in_block)
+        tell(report, "A block in ", file, " may still load clrlens. Edit that by hand");
     return NULL;
 }
 

@@ -97,7 +97,7 @@ SMALL_FILES = ["prlimit", "--fsize=20"]
         (b"# mine\n" * 9 + MOVED["gdb"].encode(), "--install", SMALL_FILES, "File too large"),
         (b"# mine\n" * 9 + LINES["gdb"].encode(), "--uninstall", SMALL_FILES, "File too large"),
         ("# mine\n".encode("utf-16"), "--install", [], "UTF-16"),
-        (b"python \r\nprint(1)\r\n", "--install", [], "python block"),
+        (b"python \r\nprint(1)\r\n", "--install", [], "no 'end'"),
         (b"# one\r# two\r", "--install", [], "CR alone"),
         (b"echo \\\n", "--install", [], "backslash"),
     ],
@@ -109,6 +109,46 @@ def test_a_failure_leaves_the_file_as_it_was(contents, action, prefix, cause, tm
     assert cause in transcript.stderr
     assert transcript.stderr.endswith("It is unchanged; edit it by hand\n")
     assert files_of(tmp_path) == {".gdbinit": contents}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("contents", "runs"),
+    [
+        *((f"{each}\n", False) for each in ["py", " py \r", "pi", "gu", "if 0", "if(0)", "while 0", "define a"]),
+        ("define a\nend\ndoc a\n", False),
+        ("define a\ncomm 1\nend\n", False),
+        ("if 0\npython\nend\n", False),
+        ("if 0\nend # no end\n", False),
+        ("p\\\ny\n", False),
+        ("py pass\npi 1\n", True),
+        ("py\nif 1:\n  end = 1\n  end\n", True),
+        ("define a\nif 1\npy\nwhile 0: pass\nend\nelse\nend\nend\ndocument a\nif you like\nend\n", True),
+        ("if 0\ne\\\nnd\n# if\necho \\\nif\n", True),
+    ],
+)
+def test_a_line_is_added_only_where_gdb_would_run_it(gdb, contents, runs, tmp_path):
+    file = tmp_path / ".gdbinit"
+    file.write_text(contents + "print 6 * 7\n")
+    done = front_ends.run([gdb.program, "-nx", "-batch", "-x", file], **gdb.environment)
+    assert ("= 42" in done.stdout) == runs
+    file.write_text(contents)
+    transcript = init(tmp_path, "gdb", "--install")
+    assert (transcript.status, "no 'end'" in transcript.stderr) == (0 if runs else 1, not runs)
+    assert file.read_bytes().decode() == contents + (LINES["gdb"] + "\n" if runs else "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["if 0\n{}\nend\n", "define a\nif 1\nend\n{}\nend\n", "# \\\n{}\n"])
+@pytest.mark.parametrize("line", [LINES["gdb"], MOVED["gdb"]], ids=["same", "moved"])
+def test_a_line_inside_a_block_is_left_alone(gdb, form, line, tmp_path):
+    file = tmp_path / ".gdbinit"
+    file.write_text(form.format(line))
+    assert said(init(tmp_path, "gdb", "--install")) == f"Added clrlens to {file}\n"
+    check_loaded(started_plainly(gdb, tmp_path))
+    left = f"A block in {file} may still load clrlens. Edit that by hand\n"
+    assert said(init(tmp_path, "gdb", "--uninstall")) == f"Removed clrlens from {file}\n{left}"
+    assert file.read_text() == form.format(line)
 
 
 def test_files_that_are_not_ours_to_change(tmp_path):
