@@ -46,7 +46,8 @@ static struct error *live_stop(void *context, uint64_t *stop_id)
     *stop_id = process->stops;
     if (*process->hold)
         return NULL;
-    TRY(thread_hold_create(process->pid, process->hold));
+    enum hold_span span = process->hold == &process->own_hold ? HOLD_BRIEF : HOLD_KEPT;
+    TRY(thread_hold_create(process->pid, span, process->hold));
     if (!find_held(process, (uint64_t)process->current))
         process->current = find_held(process, 0)->id;
     *stop_id = ++process->stops;

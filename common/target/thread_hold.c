@@ -16,6 +16,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -28,8 +29,12 @@ enum { POLL_MICROSECONDS = 50 };
 static const double sleep_timeout = 0.25;
 static const double stop_timeout = 3;
 
+// The tracer of a kept hold has this name until it lets go, which tells another hold not to wait for it.
+static const char keeper_name[] = "clrlens-keeper";
+
 struct thread_hold {
     pid_t process;
+    enum hold_span span;
     double started;
     held_thread_list threads;
     struct error *error;
@@ -44,6 +49,12 @@ static double seconds_now(void)
     return (double)monotonic_now() / SECOND;
 }
 
+static bool is_keeper(pid_t tracer)
+{
+    struct proc_status status;
+    return proc_read_status(tracer, &status) && strcmp(status.name, keeper_name) == 0;
+}
+
 static struct error *seize(struct thread_hold *hold, pid_t id)
 {
     TRY(vector_push(&hold->threads, (struct held_thread){.id = id, .state = THREAD_GONE}));
@@ -54,7 +65,14 @@ static struct error *seize(struct thread_hold *hold, pid_t id)
         struct attach_facts facts;
         if (errno == ESRCH || !attach_facts_gather(id, &facts))
             return NULL;
-        if (facts.tracer == getpid() ? seconds_now() > hold->started + stop_timeout : is_retry)
+        // Our main thread traces only if we are inside gdb, which will not leave.
+        bool is_ours = facts.tracer == getpid() && facts.process.tracer != getpid();
+        if (is_ours && is_keeper(facts.process.tracer))
+            return error_new(
+                ERROR_USAGE,
+                "another session of this program has process %d stopped. Use that session, or close it first",
+                hold->process);
+        if (is_ours ? seconds_now() > hold->started + stop_timeout : is_retry)
             return attach_refusal(&facts);
         usleep(POLL_MICROSECONDS);
     }
@@ -137,9 +155,13 @@ static void wait_for(sem_t *semaphore)
 static void *run_tracer(void *context)
 {
     struct thread_hold *hold = context;
+    if (hold->span == HOLD_KEPT)
+        prctl(PR_SET_NAME, keeper_name);
     hold->error = hold_all(hold);
     sem_post(&hold->held);
     wait_for(&hold->release);
+    if (hold->span == HOLD_KEPT)
+        prctl(PR_SET_NAME, "clrlens");
     vector_foreach (thread, &hold->threads) {
         if (thread->state == THREAD_HELD)
             ptrace(PTRACE_DETACH, thread->id, NULL, (long)thread->signal);
@@ -149,19 +171,21 @@ static void *run_tracer(void *context)
 
 static void release_resources(struct thread_hold *hold)
 {
-    pthread_sigmask(SIG_SETMASK, &hold->previous_mask, NULL);
+    if (hold->span == HOLD_BRIEF)
+        pthread_sigmask(SIG_SETMASK, &hold->previous_mask, NULL);
     sem_destroy(&hold->held);
     sem_destroy(&hold->release);
     vector_deinit(&hold->threads);
     free(hold);
 }
 
-struct error *thread_hold_create(pid_t process, struct thread_hold **result)
+struct error *thread_hold_create(pid_t process, enum hold_span span, struct thread_hold **result)
 {
     struct thread_hold *hold = calloc(1, sizeof *hold);
     if (!hold)
         return error_no_memory();
     hold->process = process;
+    hold->span = span;
     sem_init(&hold->held, 0, 0);
     sem_init(&hold->release, 0, 0);
 
@@ -171,7 +195,8 @@ struct error *thread_hold_create(pid_t process, struct thread_hold **result)
     sigaddset(&job_control, SIGTSTP);
     sigaddset(&job_control, SIGTTIN);
     sigaddset(&job_control, SIGTTOU);
-    pthread_sigmask(SIG_BLOCK, &job_control, &hold->previous_mask);
+    if (span == HOLD_BRIEF)
+        pthread_sigmask(SIG_BLOCK, &job_control, &hold->previous_mask);
 
     int failure = pthread_create(&hold->tracer, NULL, run_tracer, hold);
     if (failure) {

@@ -25,8 +25,13 @@ typedef VECTOR(struct held_thread) held_thread_list;
 
 struct thread_hold;
 
-// On failure the process is as it was. Release the hold on the thread that made it.
-MUST_CHECK struct error *thread_hold_create(pid_t process, struct thread_hold **result);
+enum hold_span {
+    HOLD_BRIEF, // puts off Ctrl-Z by this thread's signal mask, so release it on this thread
+    HOLD_KEPT,  // lasts while a script's code runs, and leaves the mask to that
+};
+
+// On failure the process is as it was.
+MUST_CHECK struct error *thread_hold_create(pid_t process, enum hold_span span, struct thread_hold **result);
 
 // Threads that exited meanwhile stay on the list as THREAD_GONE. One that is THREAD_STUCK in the kernel
 // has no registers, but stops before it runs any code of the process. At least one is held or stuck.
