@@ -50,6 +50,20 @@ struct error *damage_explain(const struct session *session, struct error *failur
         "managed is found. 'clrinfo' shows what is left, and how to collect a whole dump");
 }
 
+// Readers go on past what they cannot read, so none of them need have told that the process is gone.
+struct error *damage_check_still_there(struct target *target, struct error *failure)
+{
+    if (!target_is_held_by_us(target) ||
+        (failure && (error_is_fatal(failure) || failure->code == ERROR_USAGE)))
+        return failure;
+    uint8_t byte;
+    CLEANUP(error_cleanup) struct error *probe = target_read(target, 0, &byte, 1);
+    if (!probe || probe->code != ERROR_NO_TARGET)
+        return failure;
+    error_destroy(failure);
+    return TAKE(probe);
+}
+
 static struct error *put_warnings(const struct target_info *info, const struct error *failure,
                                   struct writer *out)
 {
@@ -76,8 +90,10 @@ struct error *damage_report(struct session *session, unsigned trips, struct erro
         return error_new(ERROR_UNREADABLE, "a file shrank or failed while it was being read, so any answer "
                                            "above is void. Open the dump again");
     }
-    if (!session->is_stopped || !target_about(session->target)->core)
+    if (!session->is_stopped)
         return failure;
+    if (!target_about(session->target)->core)
+        return damage_check_still_there(session->target, failure);
     failure = damage_explain(session, failure);
     struct error *error = put_warnings(target_about(session->target), failure, out);
     if (failure)

@@ -43,15 +43,6 @@ static bool asks_for_help(const char *const *words, size_t count)
     return any_is_flag(words, count, "help") || any_is_flag(words, count, "h");
 }
 
-// Readers go on past what they cannot read, so none of them need have told that the process is gone.
-static struct error *check_still_there(struct session *session)
-{
-    uint8_t byte;
-    bool is_held = session->is_stopped && target_is_held_by_us(session->target);
-    CLEANUP(error_cleanup) struct error *error = is_held ? target_read(session->target, 0, &byte, 1) : NULL;
-    return error && error->code == ERROR_NO_TARGET ? TAKE(error) : NULL;
-}
-
 static struct error *run(struct session *session, const struct command *command, const char *const *words,
                          size_t count, struct writer *out)
 {
@@ -65,8 +56,6 @@ static struct error *run(struct session *session, const struct command *command,
     struct error *error = session_follow_directories(session);
     if (!error)
         error = invocation_run(&call, words, count);
-    if (!error)
-        error = check_still_there(session);
     error = damage_report(session, trips, error, out);
     if (session->runtime) {
         vector_foreach (notice, &session->runtime->notices)

@@ -75,6 +75,9 @@ struct error *script_read_end(struct script_read *read, struct error *error)
         take_notices(read);
     if (error && session->is_stopped && target_about(session->target)->core)
         error = damage_explain(session, error);
+    // A system call for each field that reads well would cost more than the read.
+    if ((error || read->is_anew) && session->is_stopped)
+        error = damage_check_still_there(session->target, error);
     bool has_tripped = shrink_guard_trips() != read->trips;
     bool lacked_memory = memory_shortage_count() != read->shortages;
     if (has_tripped || lacked_memory) {

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "commands/object_operand.h"
 #include "contracts/feature_checks.h"
+#include "damage_report.h"
 #include "heap/object_type.h"
 #include "heap/value_path.h"
 
@@ -82,6 +83,8 @@ struct error *script_field_find(struct runtime *runtime, const struct exact_type
         TRY(find_qualified(runtime, type, name, member));
     CLEANUP(error_cleanup)
     struct error *error = *member ? NULL : member_by_source_name(runtime, type, name, member);
+    if (error)
+        error = damage_check_still_there(runtime->target, error);
     if (error)
         return type->damage && error->code == ERROR_NOT_FOUND ? error_copy(type->damage) : TAKE(error);
     if ((*member)->field->is_static)

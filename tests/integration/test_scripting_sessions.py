@@ -88,6 +88,85 @@ def test_the_process_runs_on_however_python_ends(python, own_zoo, ending):
     assert own_zoo.ask("quiet") == "quiet"
 
 
+def hold_two(one, other):
+    import subprocess
+
+    def blocked():
+        child = subprocess.check_output(["grep", "SigBlk", "/proc/self/status"])
+        return signal.pthread_sigmask(signal.SIG_BLOCK, []), int(child.split()[1], 16)
+
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    first, second = clrlens.attach(one), clrlens.attach(other)
+    assert blocked() == (set(), 0)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    first.close()
+    second.close()
+    return blocked() == ({signal.SIGUSR1}, 1 << signal.SIGUSR1 - 1)
+
+
+@pytest.mark.slow
+def test_sessions_leave_the_signal_mask_alone(python, objects10, own_zoo):
+    assert python.call_bare(hold_two, objects10.pid, own_zoo.pid)
+
+
+def attach_twice(first, pid):
+    customer = first.static("Objects.Samples.Customer")
+    for thread in (pid, max(map(int, os.listdir(f"/proc/{pid}/task")))):
+        with raises(clrlens.UsageError, "close it first"):
+            clrlens.attach(thread)
+    assert customer.name == "Ada"
+    first.resume()
+    with clrlens.attach(pid), raises(clrlens.UsageError, "close it first"):
+        first.threads()
+    return first.static("Objects.Samples.Customer").name
+
+
+@pytest.mark.slow
+def test_a_second_session_is_told_of_the_first(python, objects10):
+    assert python.call(objects10.pid, attach_twice, objects10.pid) == "Ada"
+
+
+def outlive(pid, allow_partial):
+    def has_memory(thread):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/statm") as sizes:
+            return sizes.read().split()[0] != "0"
+
+    session = clrlens.attach(pid, allow_partial=allow_partial)
+    customer = session.static("Objects.Samples.Customer")
+    walks = [session.objects(), session.objects("Objects.Order")]
+    next(walks[0])
+    os.kill(pid, signal.SIGKILL)
+    while any(map(has_memory, os.listdir(f"/proc/{pid}/task"))):
+        time.sleep(0.01)
+    uses = [
+        lambda: session.static("Objects.Samples.Customer"),
+        lambda: list(walks[0]),
+        lambda: list(walks[1]),
+        lambda: list(session.objects()),
+        lambda: session.static("Objects.Statics.Absent"),
+        lambda: customer.name,
+        lambda: customer.Absent,
+        lambda: session.object_at(customer.address),
+        lambda: session.roots_of(customer),
+        lambda: session.command("dumpobj Objects.Samples.All"),
+        session.threads,
+    ]
+    for use in uses:
+        with raises(clrlens.NoTargetError, "exited"):
+            use()
+    session.resume()
+    with raises(clrlens.NoTargetError):
+        session.static("Objects.Samples.Customer")
+    return True
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("allow_partial", [False, True])
+def test_a_process_that_is_killed_is_no_target(python, folder, allow_partial):
+    with Debuggee(paths.NET10, folder, paths.OBJECTS) as process:
+        assert python.call_bare(outlive, process.pid, allow_partial)
+
+
 def fail_to_open(core, other_process):
     for attempt, kind, words in [
         (clrlens.current, clrlens.NoTargetError, "use open() or attach()"),
