@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 
 enum { TYPE_FLAGS = 0, TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_FIELDS = 4, TYPE_METHODS = 5 };
+enum { TYPE_IS_INTERFACE = 0x20, TYPE_IS_ABSTRACT = 0x80, TYPE_IS_SEALED = 0x100 };
 enum {
     METHOD_RVA = 0,
     METHOD_IMPL_FLAGS = 1,
@@ -32,6 +33,16 @@ struct error *metadata_type(const struct metadata *metadata, uint32_t token, str
         TRY(expect_table(token, TABLE_TYPE_DEF));
     TRY(metadata_string(metadata, token, TYPE_NAMESPACE, &type->name_space));
     return metadata_string(metadata, token, TYPE_NAME, &type->name);
+}
+
+struct error *metadata_type_nature(const struct metadata *metadata, uint32_t token, enum type_nature *nature)
+{
+    uint32_t flags;
+    TRY(expect_table(token, TABLE_TYPE_DEF));
+    TRY(metadata_cell(metadata, token, TYPE_FLAGS, &flags));
+    bool is_abstract = (flags & TYPE_IS_ABSTRACT) && !(flags & TYPE_IS_SEALED);
+    *nature = flags & TYPE_IS_INTERFACE ? TYPE_INTERFACE : is_abstract ? TYPE_ABSTRACT : TYPE_PLAIN;
+    return NULL;
 }
 
 struct error *metadata_enclosing_type(const struct metadata *metadata, uint32_t token, uint32_t *enclosing)

@@ -12,6 +12,9 @@ struct type_row {
     const char *name;
 };
 
+// A static class is plain: nothing derives from it.
+enum type_nature { TYPE_PLAIN, TYPE_ABSTRACT, TYPE_INTERFACE };
+
 struct method_row {
     const char *name;
     struct span signature;
@@ -56,6 +59,8 @@ MUST_CHECK struct error *metadata_parameter_name(const struct metadata *metadata
 MUST_CHECK struct error *metadata_standalone_signature(const struct metadata *metadata, uint32_t token,
                                                        struct span *signature);
 
+MUST_CHECK struct error *metadata_type_nature(const struct metadata *metadata, uint32_t token,
+                                              enum type_nature *nature);
 MUST_CHECK struct error *metadata_generic_parameter(const struct metadata *metadata, uint32_t token,
                                                     struct generic_parameter_row *parameter);
 MUST_CHECK struct error *metadata_assembly_name(const struct metadata *metadata, const char **name);

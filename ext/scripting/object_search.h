@@ -15,5 +15,5 @@ void object_search_destroy(struct object_search *search);
 // Gives zero at the end. After a failure the search can only be destroyed.
 MUST_CHECK struct error *object_search_next(struct object_search *search, uint64_t *address);
 
-// At the end: an answer in JSON, which says what was left out, or that the name is no type's.
+// At the end: an answer in JSON, which says what was left out, or what is wrong with the name.
 MUST_CHECK struct error *object_search_conclude(struct object_search *search, struct text *gaps);

@@ -172,6 +172,78 @@ def test_objects_behave_as_python_objects_do(host, kind, major, all_objects):
     assert host.call(all_objects(major).targets[kind], use_objects) == 103
 
 
+def name_types(session):
+    def found(name, **options):
+        return set(session.objects(name, **options))
+
+    samples = dict(session.static("Objects.Samples.All"))
+    generic = "System.Collections.Generic."
+    lists = {each for each in session.objects() if each.type_name.startswith(generic + "List<")}
+    lists = {each for each in lists if each.type_name.endswith(">")}
+    assert found(generic + "List<T>") == lists > {samples["list"], session.static("Objects.Samples.Customer").Orders}
+    assert found(generic + "List<T>", derived=True) >= lists | {samples["shelf"]}
+    pair = {samples["shared"], samples["unshared"]}
+    assert found("Objects.Derived<TKey, TValue>") == found("Objects.Base<T>", derived=True) == pair
+    assert found("System.IO.Stream", derived=True)
+    for name in ["Base<T>", "Order[*]", "Order[,,][]", "Point*[]"]:
+        assert found("Objects." + name) == set()
+    assert found("System.IDisposable[,]") == found("System.IO.Stream[,]") == set()
+
+    for name, words in [
+        ("System.IDisposable", "is an interface"),
+        (generic + "IEnumerable<T>", "is an interface"),
+        (generic + "IEnumerable<System.String>", "is an interface"),
+        (generic + "List<T>[]", "Give the actual"),
+        (generic + "List<System.__Canon>", "Give the actual"),
+    ]:
+        for derived in (False, True):
+            with raises(clrlens.UsageError, words):
+                found(name, derived=derived)
+    with raises(clrlens.UsageError, "derived=True"):
+        found("System.IO.Stream")
+    with raises(clrlens.NotFoundError, "no loaded type"):
+        found(generic + "List<Other>")
+    typos = ["[", "]", "*", ",", "[]]", "[[]", "][", "[]*", "[**]", "[,*]", "[1]", "[],"]
+    for name in ["", "[]", *("System.String" + each for each in typos)]:
+        with raises(clrlens.NotFoundError, "no loaded type"):
+            found(name)
+    return True
+
+
+@everywhere()
+def test_a_types_name_finds_its_objects_or_says_why_not(host, kind, major, all_objects):
+    assert host.call(all_objects(major).targets[kind], name_types)
+
+
+def look_inside(session):
+    samples = session.static("Objects.Samples.All")
+    assert "dictionary" in samples
+    samples = dict(samples)
+    words = samples["dictionary"]
+    assert [i for i in range(21) if f"key {i}" in words] == [i for i in range(1, 19) if i != 7]
+    assert [each in words for each in (1, ("key 1", 1), "_count")] == [False] * 3
+    assert [each in samples["concurrent"] for each in ("c2", "c3")] == [True, False]
+    assert [each in samples["by number"] for each in (16, 0)] == [True, False]
+    assert [each in samples["shelf"] for each in ("second", "third")] == [True, False]
+    assert (200 in samples["by enum"], "f" in samples["grid"], 0 in samples["empty dictionary"]) == (True, True, False)
+    for mistake, kind, text in [
+        (lambda: words["key 1"], clrlens.NoFieldError, "dict(obj)['key 1']"),
+        (lambda: words[1.5], TypeError, "dict(obj)"),
+        (lambda: "Int" in samples["numbers"], TypeError, "not a collection"),
+    ]:
+        with raises(kind, text):
+            mistake()
+    with raises(clrlens.NoFieldError) as caught:
+        samples["shelf"]["first"]
+    assert "dict(obj)" not in str(caught[0])
+    return words["_count"]
+
+
+@pytest.mark.slow
+def test_in_looks_among_keys_or_items(python, objects10):
+    assert python.call(objects10.core, look_inside) == 20
+
+
 def read_heap(session, addresses):
     nodes = list(session.objects(type="Heap.Node"))
     everything = [each.address for each in session.objects()]

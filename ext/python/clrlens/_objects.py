@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import _clrlens
-from ._errors import Error, UnsupportedError, UsageError, make_error, printable, warn
+from ._errors import Error, NoFieldError, UnsupportedError, UsageError, make_error, printable, warn
 from ._scalars import make_scalar
 
 
@@ -19,7 +19,7 @@ class Object(_clrlens.Value):
     is no identifier, or is one of this class's own.
 
     An array or a collection also has a length, gives its items as foreach does, and takes a position from 0 as
-    a subscript. A dictionary's items are pairs, so `dict(obj)` works.
+    a subscript. A dictionary's items are pairs, so `dict(obj)` works, and `in` looks among its keys.
     """
 
     # Nothing private may be added here: it would hide a managed field of that name.
@@ -60,11 +60,17 @@ class Object(_clrlens.Value):
 
     def __getitem__(self, key: str | int) -> Any:
         if isinstance(key, str):
-            return _clrlens.field(self, key, False)
-        position = operator.index(key)
+            try:
+                return _clrlens.field(self, key, False)
+            except NoFieldError as error:
+                shape = _clrlens.shape(self)
+                if shape is None or shape[0] != "pairs":
+                    raise
+                raise NoFieldError(f"a subscript names a field. For a key, use dict(obj)[{key!r}]: {error}") from None
         form, lengths = _shape(self)
         if form == "pairs":
             raise TypeError("a dictionary's items are not found by subscript. Use dict(obj)")
+        position = operator.index(key)
         if len(lengths) > 1:
             raise TypeError("this array has several dimensions. Use to_python(), which gives nested lists")
         if not -lengths[0] <= position < lengths[0]:
@@ -77,6 +83,11 @@ class Object(_clrlens.Value):
     def __iter__(self) -> Iterator[Any]:
         _shape(self)
         return _clrlens.items(self)
+
+    def __contains__(self, wanted: object) -> bool:
+        if _shape(self)[0] == "pairs":
+            return any(key == wanted for key, _ in _clrlens.items(self))
+        return wanted in _clrlens.items(self)
 
     def __bool__(self) -> bool:
         shape = _clrlens.shape(self)

@@ -57,9 +57,10 @@ class Session:
     def objects(self, type: str | None = None, *, derived: bool = False) -> Iterator[Object]:
         """The objects on the heap, dead ones too, in the order of their addresses. They are read as they are taken.
 
-        `type` is a whole name, as `dumpheap -stat` prints it; `derived` adds the classes that derive from it. At its
-        end the iterator raises NotFoundError if no loaded type has the name, and PartialError if it had to skip
-        some of the heap.
+        `type` is a whole name, as `dumpheap -stat` prints it, or a generic definition's, which takes all of its
+        instantiations; `derived` adds the classes that derive from it. At its end the iterator raises NotFoundError
+        if no loaded type has the name, UsageError if no object can have that type, as with an interface, and
+        PartialError if it had to skip some of the heap.
         """
         return _clrlens.objects(self._link, type, derived, partial(_judge_walk, self._allows_partial))
 
