@@ -58,10 +58,12 @@ class Trace:
 
 
 def assert_same_compilations(records, logged):
-    traced = Counter(
-        (int(each["start"], 16), each["native_size"], each["tier"], each["function"]["name"]) for each in records
-    )
-    assert traced == Counter((body.start, body.size, body.tier, body.name) for body in logged)
+    traced = [(int(each["start"], 16), each["native_size"], each["tier"], each["function"]["name"]) for each in records]
+    expected = Counter((body.start, body.size, body.tier, body.name) for body in logged)
+    # The runtime closes its log as it shuts down, while its background thread may go on promoting methods.
+    while traced and traced[-1] not in expected and records[len(traced) - 1]["background"]:
+        traced.pop()
+    assert Counter(traced) == expected
 
 
 class WaitingTracee(Debuggee):

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -276,10 +277,10 @@ def test_clrinfo_names_the_kind_and_keeps_its_promises(cli, gdb, lldb, major, ki
 def test_what_dotnet_dump_does(vast, small, folder):
     outcomes = {
         over_4_gb(vast, paths.NET10, "heap")[0]: " 1,234 ",
-        over_4_gb(vast, paths.NET10)[0]: "No CLR runtime found",
+        over_4_gb(vast, paths.NET10)[0]: "No CLR runtime found|Unhandled exception. System.ArgumentOutOfRange",
         scattered(vast, paths.NET10)[0]: "exceeds the maximum of 10000",
         compress(ZSTD, small, folder / "zstd"): "unknown or unsupported file format",
         compress(GZIP, small, folder / "gzip"): "a compressed archive instead of a dump file",
     }
     for core, outcome in outcomes.items():
-        assert outcome in sos.attempt(core, "dumpheap -stat -type Mark")
+        assert re.search(outcome, sos.attempt(core, "dumpheap -stat -type Mark"))

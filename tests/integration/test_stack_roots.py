@@ -5,11 +5,11 @@ import shutil
 import subprocess
 
 import pytest
-from harness import paths, sos
+from harness import dump_kinds, paths, sos
 from harness.core_editor import CoreEditor
 from harness.debuggee import TIMEOUT, Debuggee
 from harness.roots import Roots, frame_roots, guesses, sos_roots_in_heap
-from harness.scenes import wait_until_asleep
+from harness.scenes import Scenes, wait_until_asleep
 from harness.sharing import on_demand
 
 KINDS_OF_CODE = {
@@ -98,9 +98,15 @@ def test_roots_equal_dotnet_dump(cli, parked):
 
 
 @pytest.mark.slow
-def test_roots_of_the_many_shapes_of_stacks_equal_dotnet_dump(cli, scenes):
-    theirs = sos_roots_in_heap(cli, scenes.full)
-    for core in (scenes.full, scenes.heap):
+def test_roots_of_the_many_shapes_of_stacks_equal_dotnet_dump(cli, major, folder):
+    # Both dumps are of one stop, since the framework's own threads do not stay as they are.
+    with Scenes(major, folder) as scenes:
+        dump_kinds.stop(scenes.pid)
+        full = scenes.full
+        dump_kinds.stop(scenes.pid)
+        heap = scenes.dump("heap", "stopped.core")
+    theirs = sos_roots_in_heap(cli, full)
+    for core in (full, heap):
         (ours,) = cli.complete(core, "dso -all -roots")
         assert {
             thread["os_id"]: frame_roots(thread) for thread in ours["threads"] if thread["os_id"] in theirs

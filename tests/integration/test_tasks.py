@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from harness import paths, sos
+from harness import all_commands, paths, sos
 from harness.core_editor import CoreEditor
 from harness.debuggee import Debuggee
 from harness.sharing import on_demand
@@ -212,7 +212,7 @@ def test_a_web_service(cli, folder, major):
     def between_collections(*commands):
         """During a GC the objects are being moved, and the answer says so."""
         for _ in range(20):
-            answers = cli.answers(service.dump("heap"), *commands)
+            answers = all_commands.answers(cli, service.dump("heap"), commands)
             if not any("a GC is in progress" in warning for warning in answers[0]["warnings"]):
                 return answers
         pytest.fail("every dump was taken during a GC")
