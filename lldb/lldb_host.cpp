@@ -46,7 +46,7 @@ std::string identity_of(lldb::SBProcess process)
 error *identify_target(void *context, text *identity)
 {
     std::string words = identity_of(process_of(context));
-    if (words.empty())
+    if (words.empty() || host_of(context).detach_watch.has_detached(process_of(context)))
         return error_new(ERROR_NO_TARGET,
                          "there is no process or core dump. Use run, attach or 'target create --core' first");
     text_append(identity, words.c_str());
@@ -85,8 +85,10 @@ error *open_target(void *context, target **result)
     if (plugin == "elf-core" || plugin == "minidump" || plugin == "mach-o-core")
         return loaded_core_open(process.GetProcessID(), &lldb_ops, context, result);
     lldb::pid_t pid = process.GetProcessID();
-    return target_create(&lldb_ops, context,
-                         {pid, nullptr, 0, 0, is_local(host_of(context).debugger, pid), nullptr}, result);
+    bool local = is_local(host_of(context).debugger, pid);
+    if (local)
+        host_of(context).detach_watch.follow(process);
+    return target_create(&lldb_ops, context, {pid, nullptr, 0, 0, local, nullptr}, result);
 }
 
 // lldb's expression parser allocates memory in the process, so $pc and $rsp+8 go round it.

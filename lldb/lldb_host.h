@@ -1,6 +1,7 @@
 // lldb as a front end.
 #pragma once
 
+#include "detach_watch.h"
 #include "hooks.h"
 #include "symbol_modules.h"
 
@@ -60,6 +61,7 @@ class LldbHost
 
     SymbolModules modules;
     Hooks hooks{*this};
+    DetachWatch detach_watch;
 
   private:
     struct session *session;
