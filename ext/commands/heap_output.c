@@ -59,6 +59,18 @@ struct error *heap_view_read(struct heap_view *view)
     return NULL;
 }
 
+struct error *heap_runtime_open(struct invocation *call, struct runtime **runtime)
+{
+    const struct gc_heap *heap = NULL;
+    TRY(invocation_runtime(call, runtime));
+    TRY(error_unless_fatal(gc_heap_read(*runtime, &heap)));
+    if (!heap || !heap->is_collecting)
+        return NULL;
+    return out_tolerate(call->out,
+                        error_new(ERROR_BAD_DATA, "a GC is in progress, so objects may be missed or "
+                                                  "misread. Look again when it has ended"));
+}
+
 void heap_view_deinit(struct heap_view *view)
 {
     walk_report_deinit(&view->report);

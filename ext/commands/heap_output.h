@@ -24,6 +24,9 @@ void heap_view_deinit(struct heap_view *view);
 // The same for a view whose runtime and writer are set.
 MUST_CHECK struct error *heap_view_read(struct heap_view *view);
 
+// For a command that only follows references: the runtime, and a warning if a GC is moving their targets.
+MUST_CHECK struct error *heap_runtime_open(struct invocation *call, struct runtime **runtime);
+
 // Like out_tolerate.
 MUST_CHECK struct error *heap_view_tolerate(const struct heap_view *view, struct error *error);
 

@@ -1,5 +1,5 @@
 #include "base/cleanup.h"
-#include "commands/command.h"
+#include "commands/heap_output.h"
 #include "commands/work_item_output.h"
 #include "hang/thread_pool.h"
 #include "heap/scalar_text.h"
@@ -92,7 +92,7 @@ static struct error *run_threadpool(struct invocation *call)
     struct writer *out = call->out;
     CLEANUP(work_listing_deinit) struct work_listing listing = {0};
     struct thread_pool pool;
-    TRY(invocation_runtime(call, &listing.reader.runtime));
+    TRY(heap_runtime_open(call, &listing.reader.runtime));
     struct error *error =
         error_context(thread_pool_read(listing.reader.runtime, &pool), "cannot read the thread pool");
     bool is_whole = !error;
@@ -166,7 +166,7 @@ static struct error *put_section(const struct work_listing *listing, struct writ
 static struct error *run_threadpoolqueue(struct invocation *call)
 {
     CLEANUP(work_listing_deinit) struct work_listing listing = {0};
-    TRY(invocation_runtime(call, &listing.reader.runtime));
+    TRY(heap_runtime_open(call, &listing.reader.runtime));
     TRY(work_listing_read(&listing, call->out));
     if (!call->option_values[OPTION_STAT]) {
         out_begin_array(call->out, "items");

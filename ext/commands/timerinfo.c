@@ -1,5 +1,5 @@
 #include "base/cleanup.h"
-#include "commands/command.h"
+#include "commands/heap_output.h"
 #include "hang/async_site.h"
 #include "hang/timers.h"
 
@@ -129,7 +129,7 @@ static struct error *run_timerinfo(struct invocation *call)
     CLEANUP(task_reader_deinit) struct task_reader reader = {0};
     CLEANUP(vector_deinit) timer_list timers = {0};
     CLEANUP(vector_deinit) row_list rows = {0};
-    TRY(invocation_runtime(call, &reader.runtime));
+    TRY(heap_runtime_open(call, &reader.runtime));
     struct error *error = error_context(timers_list(reader.runtime, &timers), "cannot list the timers");
     TRY(timers.count ? out_tolerate(call->out, error) : error);
     vector_foreach (timer, &timers)
