@@ -5,6 +5,9 @@ import subprocess
 
 from harness import front_ends, paths
 
+# Which of the two it does with a kernel core that it cannot read changes from one core to the next.
+NO_RUNTIME_OR_CRASH = "No CLR runtime found|Unhandled exception. System.ArgumentOutOfRange"
+
 
 def tool():
     """dotnet-dump itself runs on our .NET 10."""

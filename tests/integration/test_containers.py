@@ -194,7 +194,9 @@ def served(debugger, pid, folder, prefix=()):
 def remotely(debugger, pid, folder, commands, prefix=(), search=()):
     with served(debugger, pid, folder, prefix) as connect:
         # gdbserver's XML list of threads ends at the one that has an escape character in its name.
-        setup = ["set sysroot /", "set remote threads-packet off"] if debugger.name == "gdb" else []
+        # conda-forge's gdb reads no XML at all, and without the program it would take the CPU for i386.
+        setup = ["set sysroot /", "set remote threads-packet off", "set architecture i386:x86-64"]
+        setup = setup if debugger.name == "gdb" else []
         setup += [f"clr setclrpath {each}" for each in search]
         transcript = debugger.bare([*setup, *connect, *(f"clr {each} --json" for each in commands), "detach"])
     assert len(transcript.answers) == len(commands), transcript.output[-3000:]

@@ -249,5 +249,5 @@ def test_what_dotnet_dump_does_with_a_cut(wholes, kind, folder):
     cut = sparse_copy(core, folder / "cut.core")
     os.truncate(cut, CoreParts(core).main_stack.offset)
     output = sos.attempt(cut, "dumpheap -stat")
-    outcome = {"gcore": "DumpTargetFactory.OpenDump", "kernel": "No CLR runtime found"}.get(kind, " objects, ")
-    assert (outcome in output, "truncated" in output.lower()) == (True, False), output[-2000:]
+    outcome = {"gcore": "DumpTargetFactory.OpenDump", "kernel": sos.NO_RUNTIME_OR_CRASH}.get(kind, " objects, ")
+    assert (bool(re.search(outcome, output)), "truncated" in output.lower()) == (True, False), output[-2000:]

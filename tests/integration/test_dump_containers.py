@@ -277,7 +277,7 @@ def test_clrinfo_names_the_kind_and_keeps_its_promises(cli, gdb, lldb, major, ki
 def test_what_dotnet_dump_does(vast, small, folder):
     outcomes = {
         over_4_gb(vast, paths.NET10, "heap")[0]: " 1,234 ",
-        over_4_gb(vast, paths.NET10)[0]: "No CLR runtime found|Unhandled exception. System.ArgumentOutOfRange",
+        over_4_gb(vast, paths.NET10)[0]: sos.NO_RUNTIME_OR_CRASH,
         scattered(vast, paths.NET10)[0]: "exceeds the maximum of 10000",
         compress(ZSTD, small, folder / "zstd"): "unknown or unsupported file format",
         compress(GZIP, small, folder / "gzip"): "a compressed archive instead of a dump file",
