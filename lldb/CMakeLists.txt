@@ -8,8 +8,8 @@ if(NOT LLDB_INCLUDE_DIRECTORY)
   return()
 endif()
 
-add_library(clrlens-lldb MODULE plugin.cpp abbreviations.cpp detach_watch.cpp follower.cpp hooks.cpp lldb_host.cpp
-    lldb_target.cpp python_door.cpp search_paths.cpp symbol_modules.cpp timed_run.cpp loaded_core.c)
+add_library(clrlens-lldb MODULE plugin.cpp abbreviations.cpp closed_pipes.cpp detach_watch.cpp follower.cpp hooks.cpp
+    lldb_host.cpp lldb_target.cpp python_door.cpp search_paths.cpp symbol_modules.cpp timed_run.cpp loaded_core.c)
 target_include_directories(clrlens-lldb SYSTEM PRIVATE ${LLDB_INCLUDE_DIRECTORY})
 target_link_libraries(clrlens-lldb PRIVATE clrlens_ext)
 target_link_options(clrlens-lldb PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

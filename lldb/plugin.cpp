@@ -1,5 +1,6 @@
 // Registers the commands with lldb.
 #include "abbreviations.h"
+#include "closed_pipes.h"
 #include "follower.h"
 #include "python_door.h"
 
@@ -67,6 +68,7 @@ void apply_launch_settings(lldb::SBDebugger &debugger)
         return;
     unsetenv(variable);
     lldb::SBDebugger::SetInternalVariable("target.parallel-module-load", "false", debugger.GetInstanceName());
+    discard_output_to_closed_pipes();
 }
 
 } // namespace
@@ -80,8 +82,15 @@ __attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger
 {
     apply_launch_settings(debugger);
     // `clrlens lldb` loads it after the user's init file has.
-    if (is_followed(debugger))
+    static bool is_in_use = false;
+    if (is_followed(debugger)) {
+        if (!is_in_use)
+            fputs("warning: another installation of clrlens was loaded first, and stays in use. If your init "
+                  "file loads it, 'clrlens init lldb --install' changes that\n",
+                  stderr);
         return true;
+    }
+    is_in_use = true;
     auto host = std::make_shared<LldbHost>();
     SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
     Abbreviations abbreviations;

@@ -276,8 +276,10 @@ NEVER_NULL static struct error *replace_process(struct words *arguments, char *c
     TRY(vector_push(&arguments->all, NULL));
     const char *debugger = arguments->all.items[0];
     execvp(debugger, (char *const *)arguments->all.items);
-    return error_new(ERROR_SYSTEM, "cannot run %s: %s. Install it, or use clrlens without a debugger",
-                     debugger, strerror(errno));
+    return error_new(
+        ERROR_SYSTEM,
+        "cannot run %s: %s. Install it, with that name on PATH, or use clrlens without a debugger", debugger,
+        strerror(errno));
 }
 
 struct error *debugger_launch(const char *debugger, struct session *session,

@@ -35,6 +35,11 @@ static bool is_command(const char *word)
     return command_find(word) && access(word, F_OK) != 0;
 }
 
+static bool looks_like_pid(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789")] && access(word, F_OK) != 0;
+}
+
 static struct error *parse_up_to_target(char **words, struct session *session, struct command_line *line)
 {
     for (; *words && !line->target.core && !line->target.pid && !is_command(*words); words++) {
@@ -56,6 +61,8 @@ static struct error *parse_up_to_target(char **words, struct session *session, s
             return wrong_usage("unknown option ", word);
         else if (!line->debugger && is_debugger_name(word))
             line->debugger = word;
+        else if (looks_like_pid(word))
+            return wrong_usage("there is no file of that name; for a process, write -p ", word);
         else
             line->target.core = word;
     }
@@ -93,6 +100,23 @@ static enum status run_words(struct session *session, char **words, bool json)
     return cli_report(&outcome);
 }
 
+static bool is_help_flag(const char *word)
+{
+    return word && (word_is_flag(word, "help") || word_is_flag(word, "h"));
+}
+
+// The program's own forms are no commands, so the usage is all that describes them.
+static bool is_form(const char *word)
+{
+    return word && (strcmp(word, "init") == 0 || is_debugger_name(word));
+}
+
+static bool asks_about_form(char **words)
+{
+    return (is_form(words[0]) && is_help_flag(words[1])) ||
+           (strcmp(words[0], "help") == 0 && is_form(words[1]));
+}
+
 static struct error *run_init(char **words, struct text *answer)
 {
     bool is_debugger = words[0] && is_debugger_name(words[0]);
@@ -107,6 +131,16 @@ static struct error *run_init(char **words, struct text *answer)
     TRY(is_debugger ? installation_init_line(words[0], &line) : installation_python_folder(&line));
     text_printf(answer, "%s\n", text_string(&line));
     return NULL;
+}
+
+// As other programs take it: `clrlens triage app.core`.
+static const char *find_target(char **command_words)
+{
+    const struct command *command = command_find(*command_words);
+    const char *next = command_words[1];
+    if (!command || command->max_operands || !next)
+        return NULL;
+    return next[0] != '-' && access(next, F_OK) == 0 ? next : NULL;
 }
 
 static enum status run_on_target(char **words, struct session *session, struct command_line *line)
@@ -125,6 +159,9 @@ static enum status run_on_target(char **words, struct session *session, struct c
         return prompt_run(session, line->json);
     if (find_file_option(*line->rest))
         return cli_fail(wrong_usage(find_file_option(*line->rest)->name, " goes before the target"));
+    const char *late_target = line->target.core || line->target.pid ? NULL : find_target(line->rest);
+    if (late_target)
+        return cli_fail(wrong_usage("the target goes before the command: ", late_target));
     return is_command_option(*line->rest) ? run_command_options(session, line->rest, line->json)
                                           : run_words(session, line->rest, line->json);
 }
@@ -138,12 +175,14 @@ static enum status run(char **words, struct session *session, struct command_lin
         fputs(text_string(&answer), stderr);
         return STATUS_USAGE;
     }
-    if (word_is_flag(*words, "help") || word_is_flag(*words, "h")) {
+    if (is_help_flag(*words)) {
         usage_append(&answer);
         enum status status = cli_print(&answer, NULL);
         return status == STATUS_COMPLETE ? run_words(session, (char *[]){NULL}, false) : status;
     }
-    if (word_is_flag(*words, "version"))
+    if (asks_about_form(words))
+        usage_append(&answer);
+    else if (word_is_flag(*words, "version"))
         text_append(&answer, "clrlens " CLRLENS_VERSION "\n");
     else if (word_is_flag(*words, "man"))
         man_page_append(&answer);

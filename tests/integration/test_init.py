@@ -216,7 +216,16 @@ def test_it_goes_into_the_file_that_the_debugger_reads(request, name, present, s
 def test_the_launcher_works_after_an_init_file_has_loaded_clrlens(debugger, is_same, folder):
     program = paths.INSTALLED_CLI if is_same else shutil.copytree(PREFIX, folder / "other") / "bin/clrlens"
     said(init(folder, debugger.name, "--install", program=program))
-    check_loaded(started_plainly(debugger, folder, paths.INSTALLED_CLI, debugger.name))
+    transcript = started_plainly(debugger, folder, paths.INSTALLED_CLI, debugger.name)
+    rest, warnings = re.subn("warning: another installation of clrlens was loaded first.*", "", transcript.stderr)
+    assert warnings == (not is_same)
+    check_loaded(front_ends.Transcript(transcript.status, transcript.stdout, rest))
+
+
+def test_a_gdb_without_python_says_so(gdb):
+    # Such a gdb reads every script as its own commands.
+    transcript = front_ends.run([gdb.program, "-nx", "-batch", "-ex", "set script-extension off", "-ex", gdb.init_line])
+    assert "clrlens_needs_a_gdb_that_has_Python" in transcript.stderr
 
 
 @pytest.fixture

@@ -20,9 +20,24 @@ def test_version_and_help(cli):
     usage = cli().stderr
     assert cli("--help").stdout.startswith(usage)
     assert "init gdb|lldb --install" in usage
+    for words in (["help", "init"], ["help", "lldb"], ["init", "--help"], ["gdb", "-h"]):
+        assert cli(*words) == front_ends.Transcript(0, usage, "")
     assert max(map(len, usage.splitlines())) <= 80
     with open("/dev/full", "w") as full:
         assert subprocess.run([cli.program, "--version"], stdout=full, stderr=subprocess.DEVNULL).returncode == 1
+
+
+def test_a_misplaced_target_is_pointed_out(cli):
+    for words, advice in (([os.getpid(), "clrstack"], f"-p {os.getpid()}"), (["triage", __file__], "goes before")):
+        transcript = cli(*words)
+        assert (transcript.status, advice in transcript.stderr) == (2, True), transcript.stderr
+
+
+def test_the_links_of_the_installed_manual_lead_to_files():
+    pages = list((SHARE / "doc/clrlens").rglob("*.md"))
+    links = {page.parent / each for page in pages for each in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())}
+    assert len(links) > len(pages) > 0
+    assert [each for each in links if not each.exists()] == []
 
 
 def test_the_man_page_has_all_of_the_help(cli):
@@ -139,6 +154,11 @@ def test_warnings_are_coloured(cli, zoo10, folder):
     assert STYLE.sub("", coloured) == plain.output
 
 
+def check_running(pid):
+    for thread in Path(f"/proc/{pid}/task").glob("*/status"):
+        assert re.search(r"State:\t[RSD] .*TracerPid:\t0\n", thread.read_text(), re.DOTALL)
+
+
 @pytest.mark.parametrize(
     ("action", "status"), [(signal.SIG_DFL, -signal.SIGPIPE), (signal.SIG_IGN, 128 + signal.SIGPIPE)]
 )
@@ -156,5 +176,19 @@ def test_a_closed_pipe_ends_it_quietly_and_the_process_runs_on(cli, zoo10, actio
                 timeout=front_ends.TIMEOUT,
             )
             assert (done.returncode, done.stderr) == (status, b"")
-    for thread in Path(f"/proc/{zoo10.pid}/task").glob("*/status"):
-        assert re.search(r"State:\t[RSD] .*TracerPid:\t0\n", thread.read_text(), re.DOTALL)
+    check_running(zoo10.pid)
+
+
+@pytest.mark.slow
+def test_a_closed_pipe_does_not_leave_a_debugger_holding_the_process(cli, debugger, own_zoo):
+    batch = {"gdb": ["-nx", "-batch", "-ex", "thread apply all bt"], "lldb": ["-x", "-b", "-o", "bt all"]}
+    words = [cli.program, debugger.name, "-p", own_zoo.pid, *batch[debugger.name]]
+    environment = paths.clean_environment(**debugger.environment)
+    with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, env=environment) as launched:
+        try:
+            assert any(str(own_zoo.pid).encode() in line or b"LWP" in line for line in launched.stdout)
+            launched.stdout.close()
+            launched.wait(timeout=30)
+        finally:
+            launched.kill()
+    check_running(own_zoo.pid)
