@@ -45,13 +45,17 @@ struct error *heap_view_tolerate(const struct heap_view *view, struct error *err
     return out_tolerate(view->out, view->label ? error_context(error, "%s", view->label) : error);
 }
 
+NEVER_NULL static struct error *gc_in_progress(void)
+{
+    return error_new(ERROR_BAD_DATA, "a GC is in progress, so objects may be missed, misread or counted "
+                                     "twice. Look again when it has ended");
+}
+
 struct error *heap_view_read(struct heap_view *view)
 {
     TRY(gc_heap_read(view->runtime, &view->heap));
     if (view->heap->is_collecting)
-        TRY(heap_view_tolerate(view, error_new(ERROR_BAD_DATA,
-                                               "a GC is in progress, so objects may be missed or counted "
-                                               "twice. Look again when it has ended")));
+        TRY(heap_view_tolerate(view, gc_in_progress()));
     if (view->heap->damage)
         TRY(heap_view_tolerate(view, error_new(ERROR_BAD_DATA,
                                                "a part of the heap, of unknown size, may be left out: %s",
@@ -59,16 +63,17 @@ struct error *heap_view_read(struct heap_view *view)
     return NULL;
 }
 
-struct error *heap_runtime_open(struct invocation *call, struct runtime **runtime)
+struct error *heap_warn_if_collecting(struct runtime *runtime, struct writer *out)
 {
     const struct gc_heap *heap = NULL;
+    TRY(error_unless_fatal(gc_heap_read(runtime, &heap)));
+    return heap && heap->is_collecting ? out_tolerate(out, gc_in_progress()) : NULL;
+}
+
+struct error *heap_runtime_open(struct invocation *call, struct runtime **runtime)
+{
     TRY(invocation_runtime(call, runtime));
-    TRY(error_unless_fatal(gc_heap_read(*runtime, &heap)));
-    if (!heap || !heap->is_collecting)
-        return NULL;
-    return out_tolerate(call->out,
-                        error_new(ERROR_BAD_DATA, "a GC is in progress, so objects may be missed or "
-                                                  "misread. Look again when it has ended"));
+    return heap_warn_if_collecting(*runtime, call->out);
 }
 
 void heap_view_deinit(struct heap_view *view)

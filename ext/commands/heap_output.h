@@ -24,7 +24,10 @@ void heap_view_deinit(struct heap_view *view);
 // The same for a view whose runtime and writer are set.
 MUST_CHECK struct error *heap_view_read(struct heap_view *view);
 
-// For a command that only follows references: the runtime, and a warning if a GC is moving their targets.
+// For a command that only follows references, whose targets a GC may be moving.
+MUST_CHECK struct error *heap_warn_if_collecting(struct runtime *runtime, struct writer *out);
+
+// The runtime, with that warning.
 MUST_CHECK struct error *heap_runtime_open(struct invocation *call, struct runtime **runtime);
 
 // Like out_tolerate.

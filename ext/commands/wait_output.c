@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "commands/frame_output.h"
+#include "commands/heap_output.h"
 #include "contracts/object.h"
 
 #include <inttypes.h>
@@ -39,6 +40,7 @@ struct error *wait_view_open(struct invocation *call, struct wait_view *view)
 {
     TRY(all_threads_read(call, &view->threads));
     view->has_all_threads = writer_is_complete(call->out);
+    TRY(heap_warn_if_collecting(view->threads.runtime, call->out));
     return wait_graph_read(view->threads.runtime, &view->threads.managed, &view->graph);
 }
 

@@ -189,6 +189,9 @@ def test_a_heap_that_is_walked_by_several_threads_equals_dotnet_dump(cli, folder
     assert {mt: row[:2] for mt, row in totals(ours).items()} == {mt: row[:2] for mt, row in theirs.items()}
 
 
+FOLLOWERS_OF_REFERENCES = ["threadpool", "threadpoolqueue", "timerinfo", "clrhang", "syncblk -noheap"]
+
+
 def is_during_a_gc(answer):
     return any("a GC is in progress" in warning for warning in answer["warnings"])
 
@@ -202,7 +205,7 @@ def test_dumps_during_compacting_collections_are_right_or_partial(cli, major, fo
             core = process.dump("heap")
             census, *others = cli.answers(core, "dumpheap -stat", "dumpheap -stat -live", "retained -limit 1000")
             verdicts.append(census["complete"])
-            for answer in all_commands.answers(cli, core, ["threadpool", "threadpoolqueue", "timerinfo"]):
+            for answer in all_commands.answers(cli, core, FOLLOWERS_OF_REFERENCES):
                 assert is_during_a_gc(answer) == is_during_a_gc(census) != answer["complete"]
             for answer in (each for each in (census, *others) if each["complete"]):
                 assert [each["count"] for each in answer["types"] if each["name"] == "Heap.Node"] == [
