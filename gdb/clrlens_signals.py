@@ -18,9 +18,13 @@ class _SignalIsRoutine(gdb.Function):  # type: ignore[misc]
 
     def invoke(self) -> bool:
         self._adapter.note_signal()
+        number = self._adapter.signal()[1]
+        # It cannot be read once another thread has ended the process.
+        if not number:
+            return False
         with self._adapter.in_condition():
             # A catchpoint overrides `handle`, where the user may have asked never to stop.
-            handling = gdb.execute(f"info signals {self._adapter.signal()[1]}", to_string=True)
+            handling = gdb.execute(f"info signals {number}", to_string=True)
             return handling.splitlines()[1].split()[1] == "No" or _clrlens.should_pass_signal(self._session)
 
 

@@ -177,6 +177,12 @@ static struct error *choose(const struct search *search, struct candidate **chos
 static struct error *no_runtime_error(struct search *search)
 {
     const struct target_info *info = target_about(search->target);
+    if (!search->mappings->all.count && !info->core_path) {
+        return error_new(ERROR_NO_TARGET,
+                         "process %" PRIu64 " shows no memory: it is exiting, or its debugger cannot list "
+                         "its mappings. Check that it is still there",
+                         info->pid);
+    }
     // Only the runtime makes this file.
     if (search->doubt && has_file(search->mappings, path_base_name(CODE_FILE)))
         return TAKE(search->doubt);

@@ -193,8 +193,35 @@ def test_a_real_crash_stops_the_session(debugger, major, folder, how, kind, text
 
 def test_a_sigsegv_from_kill_stops_the_session_and_is_no_fault(gdb, major, folder):
     send = "python import os; os.kill(gdb.selected_inferior().pid, 11)"
-    (answer,) = launch(gdb, major, folder, ["mark"], [send, "continue", "clrcrash --json"]).answers
+    # If another thread took the signal, this one could end the process before gdb has seen it.
+    lines = [send, "set scheduler-locking on", "continue", "clrcrash --json"]
+    (answer,) = launch(gdb, major, folder, ["mark"], lines).answers
     assert (answer["kind"], answer["signal"], answer["fault_address"]) == ("signal", "SIGSEGV", None)
+
+
+END_THE_PROCESS = """
+import os, time
+
+class EndTheProcess(gdb.Function):
+    def invoke(self):
+        pid = gdb.selected_inferior().pid
+        os.kill(pid, 9)
+        while open(f"/proc/{pid}/maps").read():
+            time.sleep(0.01)
+        return False
+
+EndTheProcess("end_the_process")
+"""
+
+
+def test_a_process_that_ends_while_gdb_weighs_its_signal(gdb, folder):
+    (folder / "end.py").write_text(END_THE_PROCESS)
+    program = ["--args", paths.runtime_root(paths.NET10) / "dotnet", paths.STACKS, "signals", "exit"]
+    # Conditions are evaluated in the order of their numbers, so this one comes before ours.
+    lines = [f"source {folder}/end.py", "catch signal SIGSEGV", "condition 1 $end_the_process()", "run"]
+    run = gdb.bare([*lines, "clrcrash --json"], after=program, **debuggee_environment(paths.NET10, folder))
+    assert "Python Exception" not in run.output
+    assert run.answers[0]["error"]["code"] == "no_target", run.output
 
 
 def check_steps(stacks, least):
