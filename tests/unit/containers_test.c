@@ -43,6 +43,33 @@ TEST(the_floor_is_the_last_item_not_above_the_key)
     ck_assert_int_eq(vector_floor(&items, UINT64_MAX)->name, 'd');
 }
 
+// The keys differ in all their bytes, in a few, or in the highest alone.
+TEST_EACH(a_long_vector_is_sorted_with_every_item_whole, 3)
+{
+    enum { COUNT = 20000 };
+    static const uint64_t masks[] = {UINT64_MAX, 0xff00fff0, UINT64_C(0xff) << 56};
+    static uint64_t keys[COUNT];
+    struct numbered {
+        uint64_t key;
+        size_t number;
+    };
+    CLEANUP(vector_deinit) VECTOR(struct numbered) items = {0};
+    uint64_t random = 1;
+    for (size_t i = 0; i < COUNT; i++) {
+        keys[i] = random_below(&random, UINT32_MAX) << 32;
+        keys[i] = (keys[i] | random_below(&random, UINT32_MAX)) & masks[_i];
+        assert_ok(vector_push(&items, (struct numbered){keys[i], i}));
+    }
+    vector_sort(&items);
+    bool is_seen[COUNT] = {0};
+    vector_foreach (item, &items) {
+        require(item->key == keys[item->number] && !is_seen[item->number], "item %zu is spoilt",
+                item->number);
+        require(item == items.items || item[-1].key <= item->key, "item %zu is out of order", item->number);
+        is_seen[item->number] = true;
+    }
+}
+
 // Keys, zero among them, differ only in their low, middle or high bits.
 TEST_EACH(a_map_agrees_with_an_array, 3)
 {
