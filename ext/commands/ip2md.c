@@ -11,6 +11,8 @@
 
 enum { OPTION_SHORT };
 
+enum { LOOKAHEAD = 4, CACHE_LINE_SIZE = 64 };
+
 static const struct {
     const char *name;
     const char *meaning;
@@ -139,6 +141,7 @@ static struct error *find_bodies(struct lookups *lookups)
     vector_sort(&sorted);
     const struct described_body *body = NULL;
     vector_foreach (place, &sorted) {
+        __builtin_prefetch(place->lookup, 1);
         // put_other meets a failure again, and reports it.
         struct code_block block;
         struct error *error = code_block_find(lookups->runtime, place->address, &block);
@@ -227,6 +230,28 @@ static struct error *put_other(const struct lookups *lookups, uint64_t address)
     return method_view_put_versions(&method, current ? current->code : 0);
 }
 
+// Inlined by force, since gcc drops a call that only prefetches.
+__attribute__((always_inline)) static inline void prefetch_span(struct span bytes)
+{
+    for (size_t offset = 0; offset < bytes.size; offset += CACHE_LINE_SIZE)
+        __builtin_prefetch(bytes.data + offset);
+}
+
+// The answer goes in the user's order, all over the descriptions, and would wait for the memory of each.
+__attribute__((always_inline)) static inline void prefetch_descriptions(const struct lookup *next,
+                                                                        size_t count)
+{
+    const struct described_body *near = LOOKAHEAD < count ? next[LOOKAHEAD].body : NULL;
+    const struct described_body *far = 2 * LOOKAHEAD < count ? next[2 * LOOKAHEAD].body : NULL;
+    if (far)
+        prefetch_span((struct span){(const uint8_t *)far, sizeof *far});
+    if (!near)
+        return;
+    prefetch_span(near->identity);
+    prefetch_span(near->details);
+    __builtin_prefetch(near->lines.count ? (const void *)near->lines.items : near->name);
+}
+
 static struct error *put_results(const struct lookups *lookups)
 {
     struct writer *out = lookups->out;
@@ -235,6 +260,7 @@ static struct error *put_results(const struct lookups *lookups)
     else
         out_begin_array(out, "results");
     vector_foreach (lookup, &lookups->all) {
+        prefetch_descriptions(lookup, (size_t)(lookups->all.items + lookups->all.count - lookup));
         if (!lookups->is_short && lookup != lookups->all.items)
             out_blank_line(out);
         out_begin_row(out);
