@@ -176,16 +176,16 @@ static struct error *read_names(const struct lister *lister, const struct code_b
 static struct error *add_locals(const struct lister *lister, const struct code_block *body)
 {
     bool is_original;
-    struct method_body il = {0};
+    struct il_header header = {0};
     TRY(body_has_original_il(lister->runtime, body, &lister->method, &is_original));
     if (is_original)
-        TRY(method_body_read(lister->runtime, &lister->method, &il));
-    if (!il.header.locals_token)
+        TRY(method_header_read(lister->runtime, &lister->method, &header));
+    if (!header.locals_token)
         return NULL;
     const struct metadata *metadata;
     struct cursor in = {.model = lister->runtime->model};
     TRY(module_metadata(lister->runtime, lister->scope.module, &metadata));
-    TRY(metadata_standalone_signature(metadata, il.header.locals_token, &in.bytes));
+    TRY(metadata_standalone_signature(metadata, header.locals_token, &in.bytes));
     CLEANUP(vector_deinit) pdb_local_list names = {0};
     uint32_t il_offset = 0;
     TRY(read_names(lister, body, &names, &il_offset));

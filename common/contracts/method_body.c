@@ -3,10 +3,9 @@
 #include "contracts/ecma_metadata.h"
 #include "contracts/module_image.h"
 
-struct error *method_body_read(struct runtime *runtime, const struct method_desc *method,
-                               struct method_body *body)
+struct error *method_body_find(struct runtime *runtime, const struct method_desc *method, uint64_t *address)
 {
-    *body = (struct method_body){0};
+    *address = 0;
     const struct module *module;
     TRY(module_read(runtime, method->table.module, &module));
     if (!token_row(method->token) || !module->base)
@@ -15,14 +14,20 @@ struct error *method_body_read(struct runtime *runtime, const struct method_desc
     struct method_row row;
     TRY(module_metadata(runtime, module->address, &metadata));
     TRY(metadata_method(metadata, method->token, &row));
-    if (!row.rva)
-        return NULL;
+    return row.rva ? module_image_address(runtime, module, (struct pe_range){row.rva, 1}, address) : NULL;
+}
+
+struct error *method_header_read(struct runtime *runtime, const struct method_desc *method,
+                                 struct il_header *header)
+{
+    *header = (struct il_header){0};
     uint64_t address;
     uint8_t first;
-    struct span header;
-    TRY(module_image_address(runtime, module, (struct pe_range){row.rva, 1}, &address));
+    struct span bytes;
+    TRY(method_body_find(runtime, method, &address));
+    if (!address)
+        return NULL;
     TRY(fallback_read(runtime->files, address, &first, sizeof first));
-    TRY(fallback_view(runtime->files, address, il_header_size(first), &header));
-    body->address = address;
-    return il_header_parse(header, &body->header);
+    TRY(fallback_view(runtime->files, address, il_header_size(first), &bytes));
+    return il_header_parse(bytes, header);
 }

@@ -4,10 +4,10 @@
 #include "contracts/method_desc.h"
 #include "image/il_header.h"
 
-struct method_body {
-    uint64_t address; // of the header; zero if the image has no IL for the method
-    struct il_header header;
-};
+// The address of its header; zero if the image has no IL for the method.
+MUST_CHECK struct error *method_body_find(struct runtime *runtime, const struct method_desc *method,
+                                          uint64_t *address);
 
-MUST_CHECK struct error *method_body_read(struct runtime *runtime, const struct method_desc *method,
-                                          struct method_body *body);
+// All zeros if there is none.
+MUST_CHECK struct error *method_header_read(struct runtime *runtime, const struct method_desc *method,
+                                            struct il_header *header);

@@ -111,9 +111,7 @@ struct error *method_il_find(struct runtime *runtime, const struct method_desc *
         il->source = module->is_dynamic && !is_versioned ? IL_EMITTED : IL_REPLACED;
         return NULL;
     }
-    struct method_body body;
-    TRY(method_body_read(runtime, method, &body));
-    il->address = body.address;
+    TRY(method_body_find(runtime, method, &il->address));
     if (!il->address)
         return explain_absence(&in, method, module);
     il->may_be_stale = !has_table && (module->flags & MODULE_IS_EDITABLE);
