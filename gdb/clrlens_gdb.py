@@ -51,8 +51,11 @@ def _abbreviations(names: list[str]) -> dict[str, str]:
     """The beginnings of these names that stand for one of gdb's commands, as `ret` does for `return`."""
     letters = {name[0] for name in names}
     known = [command for letter in letters for command in gdb.execute(f"complete {letter}", to_string=True).split()]
-    words = {name[:length] for name in names for length in range(1, len(name))}
-    meanings = {word: [command for command in known if command.startswith(word)] for word in words}
+    meanings: dict[str, list[str]] = {name[:length]: [] for name in names for length in range(1, len(name))}
+    for command in known:
+        for length in range(1, len(command) + 1):
+            if command[:length] in meanings:
+                meanings[command[:length]].append(command)
     return {word: found[0] for word, found in meanings.items() if len(found) == 1 and found[0] != word}
 
 
