@@ -47,14 +47,20 @@ public static class Finalizers
         Add<Ready>(counts, 7, keep: false);
         Add<ReadyCritical>(counts, 3, keep: false);
         Add<Old>(counts, 11, keep: true);
-        GC.Collect();
-        GC.Collect();
+        Promote<Old>(2);
         Add<Middle>(counts, 5, keep: true);
-        GC.Collect(0);
+        Promote<Middle>(1);
         Add<Young>(counts, 13, keep: true);
         Add<Suppressed>(counts, 2, keep: true);
         Kept.OfType<Suppressed>().ToList().ForEach(GC.SuppressFinalize);
         return counts;
+    }
+
+    // A GC may leave an object in its generation, so no fixed number of them will do.
+    static void Promote<T>(int generation) where T : class
+    {
+        while (Kept.OfType<T>().Any(each => GC.GetGeneration(each) < generation))
+            GC.Collect(generation - 1);
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
