@@ -10,6 +10,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+// The symbol file is padded to it.
+enum { MAX_ALIGNMENT = 4096 };
+
 typedef VECTOR(struct function {
     uint64_t start;
     uint64_t size;
@@ -122,7 +125,9 @@ static struct error *name_functions(struct runtime *runtime, uint64_t base, cons
         if (!name || !(header.sh_flags & SHF_ALLOC))
             continue;
         struct code_section copy = {header.sh_addr, header.sh_size,
-                                    .name = arena_string(&runtime->arena, name)};
+                                    .name = arena_string(&runtime->arena, name),
+                                    .flags = header.sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR),
+                                    .alignment = MIN(header.sh_addralign, MAX_ALIGNMENT)};
         TRY(copy.name ? vector_push(&file->sections, copy) : error_no_memory());
     }
     CLEANUP(map_deinit) struct map named = {0};

@@ -62,8 +62,9 @@ static void add_code(struct elf_writer *writer, const struct code_section *code,
     // lldb would read a section that cannot be written from the file, not from the process.
     Elf64_Shdr header = {
         .sh_type = code->bytes ? SHT_PROGBITS : SHT_NOBITS,
-        .sh_flags = SHF_ALLOC | SHF_EXECINSTR | (code->bytes ? 0 : SHF_WRITE),
+        .sh_flags = code->name ? code->flags : SHF_ALLOC | SHF_EXECINSTR | (code->bytes ? 0 : SHF_WRITE),
         .sh_addr = code->start,
+        .sh_addralign = code->alignment,
     };
     // lldb 14 finds a symbol's section by its name.
     char name[32];

@@ -12,6 +12,9 @@ struct symbol_file {
         uint64_t size;
         const uint8_t *bytes; // NULL if the debugger is to read the process
         const char *name;     // NULL, unless it stands for one of the library that the file amends
+        // Of that one. lldb 21 gives the symbols no addresses in the process unless these match too.
+        uint64_t flags;
+        uint64_t alignment;
     })
     sections;
     VECTOR(Elf64_Sym) symbols;
