@@ -11,7 +11,7 @@
 
 enum { OPTION_SHORT };
 
-enum { LOOKAHEAD = 4, CACHE_LINE_SIZE = 64 };
+enum { NEAR_AHEAD = 4, FAR_AHEAD = 8, CACHE_LINE_SIZE = 64 };
 
 static const struct {
     const char *name;
@@ -241,8 +241,8 @@ __attribute__((always_inline)) static inline void prefetch_span(struct span byte
 __attribute__((always_inline)) static inline void prefetch_descriptions(const struct lookup *next,
                                                                         size_t count)
 {
-    const struct described_body *near = LOOKAHEAD < count ? next[LOOKAHEAD].body : NULL;
-    const struct described_body *far = 2 * LOOKAHEAD < count ? next[2 * LOOKAHEAD].body : NULL;
+    const struct described_body *near = NEAR_AHEAD < count ? next[NEAR_AHEAD].body : NULL;
+    const struct described_body *far = FAR_AHEAD < count ? next[FAR_AHEAD].body : NULL;
     if (far)
         prefetch_span((struct span){(const uint8_t *)far, sizeof *far});
     if (!near)
