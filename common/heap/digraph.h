@@ -20,6 +20,11 @@ typedef VECTOR(uint32_t) node_list;
 MUST_CHECK struct error *digraph_spread(struct target *target, const struct digraph *graph,
                                         node_list *frontier, uint32_t *origins);
 
+// The same from one node other than 0, which is its own origin. Of several origins that are equally near,
+// each node gets the lowest, so the order of the edges does not matter.
+MUST_CHECK struct error *digraph_spread_from(struct target *target, const struct digraph *graph,
+                                             uint32_t start, uint32_t *origins);
+
 // Calls target_progress, but seldom enough to cost nothing.
 static inline struct error *digraph_progress(struct target *target, const char *activity, uint64_t done,
                                              uint64_t total)

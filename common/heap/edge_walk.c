@@ -18,7 +18,13 @@ struct scanner {
 
 static void flush(struct scanner *scanner)
 {
-    scanner->visitor->visit(scanner->visitor->context, scanner->edges, scanner->edge_count);
+    const struct edge_visitor *visitor = scanner->visitor;
+    if (visitor->is_parallel) {
+        visitor->visit(visitor->context, scanner->edges, scanner->edge_count);
+    } else {
+        HOLD_TARGET(scanner->source->runtime->target);
+        visitor->visit(visitor->context, scanner->edges, scanner->edge_count);
+    }
     scanner->edge_count = 0;
 }
 
@@ -101,8 +107,13 @@ static struct error *scan_objects(void *context, unsigned walker, const struct h
     const struct dependence *before = vector_floor(&roots->dependences, objects->address - 1);
     size_t next = before ? (size_t)(before - roots->dependences.items) + 1 : 0;
     scanner->range_end = range->end;
+    // Unless there is free space among them, the objects have consecutive numbers.
+    uint32_t first = object_index_node(source->index, objects->address);
+    bool are_consecutive =
+        first && object_index_node(source->index, objects[count - 1].address) == first + count - 1;
     for (const struct heap_object *object = objects; object < objects + count; object++) {
-        scanner->holder_node = object_index_node(source->index, object->address);
+        scanner->holder_node = are_consecutive ? first + (uint32_t)(object - objects)
+                                               : object_index_node(source->index, object->address);
         uint32_t type = object->type->index;
         if (!scanner->holder_node || type >= source->index->totals.count)
             continue;
@@ -115,7 +126,6 @@ static struct error *scan_objects(void *context, unsigned walker, const struct h
                 add_edge(scanner, roots->dependences.items[next].node);
         }
     }
-    flush(scanner);
     return NULL;
 }
 
@@ -128,8 +138,10 @@ struct error *edge_walk(const struct edge_source *source, const struct edge_visi
         scanners[i].source = source;
         scanners[i].visitor = visitor;
     }
-    struct heap_visitor objects = {scan_objects,        scanners, visitor->is_parallel, 0, UINT64_MAX,
-                                   "Reading references"};
+    struct heap_visitor objects = {scan_objects, scanners, true, 0, UINT64_MAX, "Reading references"};
     CLEANUP(walk_report_deinit) struct walk_report as_before = {0};
-    return heap_walk(source->runtime, source->heap, &objects, &as_before);
+    TRY(heap_walk(source->runtime, source->heap, &objects, &as_before));
+    for (size_t i = 0; i < MAX_WALKERS; i++)
+        flush(&scanners[i]);
+    return NULL;
 }

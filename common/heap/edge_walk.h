@@ -25,10 +25,10 @@ struct edge_source {
 };
 
 struct edge_visitor {
-    // All edges of one object come on one thread, in order.
+    // The edges of one object come in order, but objects in no order.
     void (*visit)(void *context, const struct edge *edges, size_t count);
     void *context;
-    bool is_parallel;
+    bool is_parallel; // otherwise the threads take turns at `visit`
 };
 
 MUST_CHECK struct error *edge_walk(const struct edge_source *source, const struct edge_visitor *visitor);

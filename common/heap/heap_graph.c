@@ -87,12 +87,8 @@ static void count_edges(void *context, const struct edge *edges, size_t count)
     struct edge_table *table = context;
     uint32_t *counts = table->graph.first + 1;
     __atomic_fetch_add(&table->edge_count, count, __ATOMIC_RELAXED);
-    for (const struct edge *edge = edges; edge < edges + count; edge++) {
-        if (table->is_backward)
-            __atomic_fetch_add(&counts[edge->to], 1, __ATOMIC_RELAXED);
-        else
-            counts[edge->from]++;
-    }
+    for (const struct edge *edge = edges; edge < edges + count; edge++)
+        counts[table->is_backward ? edge->to : edge->from]++;
 }
 
 // A process that a debugger stops only in part can change between the walks.
@@ -120,7 +116,8 @@ static struct error *build_edges(struct heap_graph *graph, bool is_backward, str
     const struct edge_source source = {graph->runtime, graph->heap,    &graph->index,
                                        &graph->roots,  graph->keepers, &graph->broken};
     TRY(large_array_create(&table.graph.first, (size_t)table.graph.node_count + 1));
-    struct edge_visitor visitor = {count_edges, &table, true};
+    // Any thread may meet a reference to an object. Taking turns costs far less than an atomic for each edge.
+    struct edge_visitor visitor = {count_edges, &table, !is_backward};
     visit_roots(graph, &visitor);
     TRY(edge_walk(&source, &visitor));
     if (table.edge_count > UINT32_MAX)
@@ -132,8 +129,7 @@ static struct error *build_edges(struct heap_graph *graph, bool is_backward, str
         sum += count;
     }
     TRY(large_array_create(&table.graph.targets, table.edge_count));
-    // One thread puts an object's referrers in order, so that every run gives the same paths.
-    visitor = (struct edge_visitor){place_edges, &table, !is_backward};
+    visitor.visit = place_edges;
     visit_roots(graph, &visitor);
     TRY(edge_walk(&source, &visitor));
     for (uint32_t node = 0; node < table.graph.node_count; node++) {

@@ -22,7 +22,7 @@ struct heap_graph {
     uint32_t *keepers;
     struct broken_holders broken; // once there are edges
     struct digraph forward;
-    struct digraph backward; // without node 0
+    struct digraph backward; // without node 0; a node's edges are in no order
     uint32_t *origins;       // see root_paths.h
     struct retention retention;
 };

@@ -28,20 +28,14 @@ struct error *heap_graph_need_origins(struct heap_graph *graph)
     return graph->origins ? NULL : origins_create(graph, ALL_ROOTS, &graph->origins);
 }
 
-static struct error *spread_from(struct heap_graph *graph, const struct digraph *edges, uint32_t node,
-                                 uint32_t **origins)
+struct error *origins_create_from(struct heap_graph *graph, uint32_t node, uint32_t **origins)
 {
+    TRY(heap_graph_need_forward(graph));
     CLEANUP(vector_deinit) node_list frontier = {0};
     TRY(vector_push(&frontier, node));
     TRY(large_array_create(origins, graph->index.node_count));
     (*origins)[node] = node;
-    return digraph_spread(graph->runtime->target, edges, &frontier, *origins);
-}
-
-struct error *origins_create_from(struct heap_graph *graph, uint32_t node, uint32_t **origins)
-{
-    TRY(heap_graph_need_forward(graph));
-    return spread_from(graph, &graph->forward, node, origins);
+    return digraph_spread(graph->runtime->target, &graph->forward, &frontier, *origins);
 }
 
 const struct root *root_of_origins(const struct heap_graph *graph, const uint32_t *origins, uint32_t node)
@@ -89,7 +83,8 @@ struct error *root_search_run(struct heap_graph *graph, uint32_t node, unsigned 
 {
     TRY(heap_graph_need_backward(graph));
     search->node = node;
-    TRY(spread_from(graph, &graph->backward, node, &search->hops));
+    TRY(large_array_create(&search->hops, graph->index.node_count));
+    TRY(digraph_spread_from(graph->runtime->target, &graph->backward, node, search->hops));
     CLEANUP(map_deinit) struct map lengths = {0};
     vector_foreach (root, &graph->roots.all) {
         uint64_t length;

@@ -176,15 +176,31 @@ def test_wrong_usage_is_explained(cli, heap10, arguments):
     assert (transcript.status, transcript.stdout) == (2, "")
 
 
-def test_a_heap_that_is_walked_by_several_threads_equals_dotnet_dump(cli, folder):
-    with Debuggee(paths.NET10, folder, paths.HEAP) as process:
-        process.ask("flat=1000000")
+@pytest.fixture(scope="module")
+def wide_heap(tmp_path_factory):
+    """Large enough to be walked by several threads."""
+    with Debuggee(paths.NET10, tmp_path_factory.mktemp("wide"), paths.HEAP) as process:
         process.ask("varied=300000")
+        handle = int(process.ask("mark").split()[0])
+        process.ask("flat=1000000")
         wait_until_asleep(process.pid)
-        core = process.dump("heap")
-    (ours,) = cli.complete(core, "dumpheap -stat")
+        process.end_of_chain = process.handle_target(handle)
+        process.core = process.dump("heap")
+    yield process
+    process.core.unlink()
+
+
+def test_references_that_several_threads_read_give_the_whole_chain(cli, wide_heap):
+    (ours,) = cli.complete(wide_heap.core, f"gcroot -nostacks {wide_heap.end_of_chain:x}")
+    (found,) = ours["roots"]
+    # The list, its array, and the links.
+    assert (found["root"]["name"], found["length"]) == ("Heap.Program.Kept", 2 + 100_000)
+
+
+def test_a_heap_that_is_walked_by_several_threads_equals_dotnet_dump(cli, wide_heap):
+    (ours,) = cli.complete(wide_heap.core, "dumpheap -stat")
     assert ours["count"] > 1_300_000
-    theirs = statistics(sos.analyze(core, ["dumpheap -stat"])[0])
+    theirs = statistics(sos.analyze(wide_heap.core, ["dumpheap -stat"])[0])
     # dotnet-dump has no names for the types of a Reflection.Emit module.
     assert {mt: row[:2] for mt, row in totals(ours).items()} == {mt: row[:2] for mt, row in theirs.items()}
 

@@ -109,6 +109,22 @@ TEST(a_long_list_needs_no_stack)
     target_destroy(target);
 }
 
+// From the last node. Node 0 is no object, so edges to it are first turned to that one.
+static void measure_paths(struct digraph *graph, uint32_t *lengths)
+{
+    uint32_t start = graph->node_count - 1;
+    for (uint32_t edge = 0; edge < graph->first[graph->node_count]; edge++)
+        graph->targets[edge] = graph->targets[edge] ? graph->targets[edge] : start;
+    lengths[start] = 1;
+    for (uint32_t length = 1; length < graph->node_count; length++) {
+        for (uint32_t node = 0; node < graph->node_count; node++) {
+            for (uint32_t edge = graph->first[node]; lengths[node] == length && edge < graph->first[node + 1];
+                 edge++)
+                lengths[graph->targets[edge]] += lengths[graph->targets[edge]] ? 0 : length + 1;
+        }
+    }
+}
+
 TEST_EACH(spreading_finds_shortest_paths, 4)
 {
     struct target *target = quiet_target();
@@ -116,18 +132,8 @@ TEST_EACH(spreading_finds_shortest_paths, 4)
     for (int round = 0; round < 200; round++) {
         CLEANUP(digraph_deinit) struct digraph graph = random_graph(&seed);
         uint32_t start = graph.node_count - 1;
-        // Node 0 is no object, and nothing leads to it.
-        for (uint32_t edge = 0; edge < graph.first[graph.node_count]; edge++)
-            graph.targets[edge] = graph.targets[edge] ? graph.targets[edge] : start;
         uint32_t lengths[MAX_NODES] = {0};
-        lengths[start] = 1;
-        for (uint32_t length = 1; length < graph.node_count; length++) {
-            for (uint32_t node = 0; node < graph.node_count; node++) {
-                for (uint32_t edge = graph.first[node];
-                     lengths[node] == length && edge < graph.first[node + 1]; edge++)
-                    lengths[graph.targets[edge]] += lengths[graph.targets[edge]] ? 0 : length + 1;
-            }
-        }
+        measure_paths(&graph, lengths);
         uint32_t origins[MAX_NODES] = {0};
         origins[start] = UINT32_MAX;
         CLEANUP(vector_deinit) node_list frontier = {0};
@@ -136,6 +142,37 @@ TEST_EACH(spreading_finds_shortest_paths, 4)
         for (uint32_t node = 1; node < start; node++)
             require(lengths[node] == (origins[node] ? lengths[origins[node]] + 1 : 0), "round %d: node %u",
                     round, node);
+    }
+    target_destroy(target);
+}
+
+static uint32_t lowest_nearest_origin(const struct digraph *graph, const uint32_t *lengths, uint32_t wanted)
+{
+    for (uint32_t node = 1; node < graph->node_count; node++) {
+        for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
+            if (graph->targets[edge] == wanted && lengths[node] && lengths[node] + 1 == lengths[wanted])
+                return node;
+        }
+    }
+    return 0;
+}
+
+TEST_EACH(spreading_from_one_node_takes_the_lowest_of_equal_paths, 4)
+{
+    struct target *target = quiet_target();
+    uint64_t seed = (uint64_t)_i;
+    for (int round = 0; round < 200; round++) {
+        CLEANUP(digraph_deinit) struct digraph graph = random_graph(&seed);
+        uint32_t start = graph.node_count - 1;
+        uint32_t lengths[MAX_NODES] = {0};
+        measure_paths(&graph, lengths);
+        uint32_t origins[MAX_NODES] = {0};
+        if (!start)
+            continue; // the graph has no object
+        assert_ok(digraph_spread_from(target, &graph, start, origins));
+        for (uint32_t node = 1; node < start; node++)
+            require(origins[node] == lowest_nearest_origin(&graph, lengths, node), "round %d: node %u", round,
+                    node);
     }
     target_destroy(target);
 }
