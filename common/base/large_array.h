@@ -5,9 +5,12 @@
 
 // Takes the address of the pointer. One of over a megabyte is aligned to 64 bytes. The memory is taken at
 // once, so that a lack of it shows here.
-#define large_array_create(array, count) large_array_allocate((array), (count), sizeof **(array))
+#define large_array_create(array, count) large_array_allocate((array), (count), sizeof **(array), false)
 
-MUST_CHECK struct error *large_array_allocate(void *array, size_t count, size_t item_size);
+// For one of which little may be written. Where memory is plentiful, it is taken only as it is used.
+#define large_array_create_sparse(array, count) large_array_allocate((array), (count), sizeof **(array), true)
+
+MUST_CHECK struct error *large_array_allocate(void *array, size_t count, size_t item_size, bool is_sparse);
 
 // Takes the address of the pointer too, and clears it.
 void large_array_destroy(void *array);

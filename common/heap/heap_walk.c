@@ -4,10 +4,6 @@
 #include "contracts/reader.h"
 #include "heap/heap_lanes.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
-
 enum { BYTES_PER_WALKER = 1 << 24 };
 
 // Walkers hold the target to change this.
@@ -22,7 +18,6 @@ struct walk {
 
 struct walker {
     struct walk *walk;
-    pthread_t thread;
     struct heap_lanes lanes;
 };
 
@@ -65,14 +60,12 @@ static void *run_walker(void *context)
 // Only a dump is read by our own code alone, and without copies.
 static unsigned count_walkers(const struct walk *walk)
 {
-    cpu_set_t cpus;
-    if (!walk->visitor->is_parallel || !target_about(walk->runtime->target)->core_path ||
-        sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+    if (!walk->visitor->is_parallel || !target_about(walk->runtime->target)->core_path)
         return 1;
     uint64_t bytes = 0;
     vector_foreach (range, &walk->heap->ranges)
         bytes += is_wanted(walk->visitor, range) ? range->end - range->start : 0;
-    return (unsigned)MIN(MIN((uint64_t)CPU_COUNT(&cpus), MAX_WALKERS), bytes / BYTES_PER_WALKER + 1);
+    return parallel_worker_count(bytes / BYTES_PER_WALKER + 1);
 }
 
 struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,
@@ -97,19 +90,7 @@ struct error *heap_walk(struct runtime *runtime, const struct gc_heap *heap,
         lanes->mark_bits = mark_bits;
         lanes->walker = i;
     }
-    // The debugger's signals are not for our threads. If one cannot start, the others do its share.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    unsigned started = 1;
-    while (started < count &&
-           pthread_create(&walkers[started].thread, NULL, run_walker, &walkers[started]) == 0)
-        started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    run_walker(walkers);
-    while (--started)
-        pthread_join(walkers[started].thread, NULL);
+    parallel_run(run_walker, walkers, sizeof *walkers, count);
     for (unsigned i = 0; i < count && !walk.failure; i++)
         walk.failure = heap_lanes_hand_over(&walkers[i].lanes);
     vector_sort(&report->damage);

@@ -1,10 +1,11 @@
 // Visits the objects of the GC heap. It goes on past damage, and counts what it had to skip.
 #pragma once
 
+#include "base/parallel.h"
 #include "contracts/gc_heap.h"
 #include "heap/type_totals.h"
 
-enum { MAX_WALKERS = 16 };
+enum { MAX_WALKERS = MAX_WORKERS };
 
 struct heap_damage {
     uint64_t start;

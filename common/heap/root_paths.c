@@ -83,7 +83,7 @@ struct error *root_search_run(struct heap_graph *graph, uint32_t node, unsigned 
 {
     TRY(heap_graph_need_backward(graph));
     search->node = node;
-    TRY(large_array_create(&search->hops, graph->index.node_count));
+    TRY(large_array_create_sparse(&search->hops, graph->index.node_count));
     TRY(digraph_spread_from(graph->runtime->target, &graph->backward, node, search->hops));
     CLEANUP(map_deinit) struct map lengths = {0};
     vector_foreach (root, &graph->roots.all) {
