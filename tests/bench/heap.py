@@ -33,7 +33,7 @@ def bench_dump(core, dotnet, name, millions, marks, pairs):
     retained = ("retained", b"live objects")
     # dotnet-dump takes minutes on the larger heaps, where fewer runs must do.
     slow = {"pairs": 1, "warm_ups": 0} if millions > 10 else {"pairs": min(pairs, 3)}
-    slowest = {"pairs": 1, "warm_ups": 0, "patience": 15 if millions > 10 else None} if millions > 1 else slow
+    slowest = slow | {"warm_ups": 0, "patience": 15 if millions > 10 else None} if millions > 1 else slow
     read = (["sh", "-c", f"dd if={core} of=/dev/null bs=1M 2>&1"], has(b"copied"))
     compare(f"`dumpheap -stat`, {name}, against reading the dump", ours(*census), read, pairs)
     compare(f"`dumpheap -stat`, {name}", ours(*census), peer(*census), **slow)
