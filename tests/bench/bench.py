@@ -1,4 +1,4 @@
-"""Paired runs of clrlens and its peers. Prints the table of docs/performance.md."""
+"""Paired runs of clrlens and its peers. Prints the rows of docs/performance.md."""
 
 import argparse
 from pathlib import Path
