@@ -178,13 +178,13 @@ static struct error *put_changes(const struct comparison *comparison, const char
         least = MAX(least, comparison->hides_negligible ? llabs(growth(change->bytes)) / NEGLIGIBLE : 0);
     size_t shown = 0;
     out_begin_table(out, key, columns);
-    for (size_t i = 0; i < changes->count && shown < comparison->limit; i++) {
-        if (llabs(growth(changes->items[i].bytes)) < least)
+    vector_foreach (change, changes) {
+        if (shown == comparison->limit || llabs(growth(change->bytes)) < least)
             continue;
         shown++;
         out_begin_row(out);
-        put_change(out, &changes->items[i], changes == &comparison->types);
-        out_string(out, "name", NULL, changes->items[i].name);
+        put_change(out, change, changes == &comparison->types);
+        out_string(out, "name", NULL, change->name);
         out_end(out);
         TRY(out_stream(out));
     }
