@@ -51,8 +51,9 @@ def sos_frame_roots(text):
         for line in body.split("\n"):
             if frame := re.match(r"([0-9A-F]{16}) [0-9A-Fa-f]{16} ", line):
                 sp = int(frame[1], 16)
-            elif root := re.match(r" +(?:(\w+): |(?:\S+: )?(\w{16}) -> )(\w{16})( \(pinned\))?( \(interior\))?", line):
-                register, slot, value, pinned, interior = root.groups()
+            elif root := re.match(r" +(?:(?:\S+: )?(\w{16}) -> |(\w+): )(\w{16})( \(pinned\))?( \(interior\))?", line):
+                # A slot is tried first, since the one at offset zero also begins as "rsp: ".
+                slot, register, value, pinned, interior = root.groups()
                 roots.add((sp, register or int(slot, 16), int(value, 16), bool(pinned), bool(interior)))
     return {os_id: {root for root in roots if root[2]} for os_id, roots in threads.items()}
 
