@@ -27,6 +27,7 @@ CASES = [
 GUESSED = {"StructArguments", "GenericArguments", "ReflectedStruct"}
 # Offsets of .NET 10, in a RealCodeHeader, a Thread and an ExInfo.
 GC_INFO, EXCEPTION_TRACKER, PASS_NUMBER = 16, 352, 185
+HIJACKED = 0x80  # in a thread's state
 
 
 def precompile(version, folder):
@@ -248,7 +249,8 @@ def test_roots_of_a_service_under_load_equal_dotnet_dump(cli, major, folder):
             while int(service.ask("count")) < served + 300:
                 cli.answers(service.pid, "dso -all -roots")
             core = service.dump("full")
-            ours, stacks = cli.answers(core, "dso -all -roots", "clrstack -all -f")
+            ours, stacks, listed = cli.answers(core, "dso -all -roots", "clrstack -all -f", "clrthreads")
+            hijacked = {thread["os_id"] for thread in listed["threads"] if thread["state"] & HIJACKED}
             if any("GC is in progress" in warning for warning in ours["warnings"]):
                 continue
             # A thread may have been stopped halfway through making an object.
@@ -260,6 +262,10 @@ def test_roots_of_a_service_under_load_equal_dotnet_dump(cli, major, folder):
                 expected, found = theirs[thread["os_id"]], frame_roots(thread)
                 kinds = [frame["kind"] for frame in stack["frames"] if frame["kind"] != "native"]
                 if kinds[:1] == ["transition"] and not guesses(thread):
+                    if thread["os_id"] in hijacked:
+                        # dotnet-dump ends its walk at the return address that the runtime has replaced.
+                        last = max((root[0] for root in expected), default=0)
+                        found = {root for root in found if root[0] <= last}
                     assert found == expected
                     compared += len(found)
                 else:
