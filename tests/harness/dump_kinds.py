@@ -1,5 +1,6 @@
 """Dumps of a running debuggee, by each program that writes them."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -28,7 +29,11 @@ WAIT_FOR_ANY_KIND = 0x40000000
 def write_dump(debuggee, kind, path):
     if kind in CREATEDUMP_FLAGS:
         createdump = paths.framework(debuggee.version, debuggee.root) / "createdump"
+        was_stopped = is_stopped(debuggee.pid)
         run([createdump, CREATEDUMP_FLAGS[kind], "-f", path, debuggee.pid])
+        # Now and then it leaves a busy process stopped. Any other gets no SIGCONT, which .NET would react to.
+        if not was_stopped and is_stopping(debuggee.pid):
+            os.kill(debuggee.pid, signal.SIGCONT)
     elif kind in COLLECT_TYPES:
         arguments = [*sos.tool(), "collect", "-p", debuggee.pid, "--type", COLLECT_TYPES[kind], "-o", path]
         run(arguments, TMPDIR=str(debuggee.folder), DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
@@ -87,6 +92,16 @@ def is_stopped(pid):
         return set(thread_states(pid).values()) == {"T"}
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def is_stopping(pid):
+    """A thread's state is read before its signals, so it takes two looks to miss no SIGSTOP that is being taken."""
+    for status in 2 * list(Path(f"/proc/{pid}/task").glob("*/status")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            state, pending = re.search(r"State:\t(\w).*SigPnd:\t(\w+)", status.read_text(), re.DOTALL).groups()
+            if state == "T" or int(pending, 16) >> (signal.SIGSTOP - 1) & 1:
+                return True
+    return False
 
 
 def stop(pid):
